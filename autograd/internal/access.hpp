@@ -1,0 +1,42 @@
+#pragma once
+
+#include <xgrad/autograd/tensor.hpp>
+#include <xgrad/tensor/internal/fail.hpp>
+
+// The library's own way behind a `Tensor`.
+
+namespace xgrad::detail {
+
+struct Access {
+  static const Ref<TensorImpl>& ref(const Tensor& x) { return x.impl_; }
+  static TensorImpl& impl(const Tensor& x) { return x.impl(); }
+  static Tensor wrap(Ref<TensorImpl> impl) {
+    Tensor x;
+    x.impl_ = std::move(impl);
+    return x;
+  }
+};
+
+inline TensorImpl& impl(const Tensor& x) { return Access::impl(x); }
+inline const Array& array(const Tensor& x) { return impl(x).array; }
+
+/// The array of an op's argument; an undefined tensor is an error that names the op.
+inline const Array& array(const char* op, const Tensor& x) {
+  if (!x.defined()) fail_undefined(op);
+  return array(x);
+}
+
+/// A tensor outside the graph, from an `Array` or from the arguments of one of its constructors.
+template <class... Args>
+Tensor make_tensor(Args&&... args) {
+  return Access::wrap(Ref<TensorImpl>::make(std::forward<Args>(args)...));
+}
+
+/// Throws unless the elements can be written: the storage is not read-only, and no two share an address.
+/// Whoever then writes calls `storage->count_write()`.
+void check_writable(const char* op, const Array& target);
+
+/// Gives a leaf other elements, perhaps of another dtype, so that every handle to it sees them.
+void replace_array(const Tensor& leaf, Array elements);
+
+}  // namespace xgrad::detail

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <xgrad/autograd/ops/arguments.hpp>
+
+// Ops that find elements by rank. NaN ranks above every number, and among equals the first one wins.
+
+namespace xgrad {
+
+/// The position of the largest element along `dim`, or in the flattened tensor.
+Tensor argmax(const Tensor& x, std::optional<std::int64_t> dim = {}, bool keepdim = false);
+/// The position of the smallest element (or of the first NaN) along `dim`, or in the flattened tensor.
+Tensor argmin(const Tensor& x, std::optional<std::int64_t> dim = {}, bool keepdim = false);
+/// The largest of all elements.
+Tensor max(const Tensor& x);
+/// The smallest of all elements.
+Tensor min(const Tensor& x);
+/// The largest elements along `dim`, and where they are.
+ValuesAndIndices max(const Tensor& x, std::int64_t dim, bool keepdim = false);
+/// The smallest elements along `dim`, and where they are.
+ValuesAndIndices min(const Tensor& x, std::int64_t dim, bool keepdim = false);
+
+struct SortOptions {
+  std::int64_t dim = -1;
+  bool descending = false;
+};
+/// A stable sort along a dimension.
+ValuesAndIndices sort(const Tensor& x, const SortOptions& options = {});
+/// The indices of `sort`.
+Tensor argsort(const Tensor& x, const SortOptions& options = {});
+
+struct TopkOptions {
+  std::int64_t dim = -1;
+  bool largest = true;
+};
+/// The `k` largest or smallest elements along a dimension, in order.
+ValuesAndIndices topk(const Tensor& x, std::int64_t k, const TopkOptions& options = {});
+
+}  // namespace xgrad

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <xgrad/autograd/ops/arguments.hpp>
+
+// Reductions. Without `dims` they cover every element. With `keepdim`, the reduced dimensions stay, with size 1.
+
+namespace xgrad {
+
+/// Booleans and integers sum to int64. Floats are summed so that the error does not grow with the count.
+Tensor sum(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
+Tensor mean(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
+Tensor prod(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
+/// The largest element. Equal ones share the gradient.
+Tensor amax(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
+/// The smallest element. Equal ones share the gradient.
+Tensor amin(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
+/// Whether any element is not zero.
+Tensor any(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
+/// Whether no element is zero.
+Tensor all(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
+/// `log(sum(exp(x)))`, without overflow.
+Tensor logsumexp(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
+/// The vector `p`-norm; `p` may be infinite. Its gradient at 0 is 0.
+Tensor norm(const Tensor& x, double p = 2, const Dims& dims = {}, bool keepdim = false);
+
+struct VarianceOptions {
+  /// The sum of squares is divided by the count less this.
+  double correction = 1;
+  bool keepdim = false;
+};
+Tensor var(const Tensor& x, const Dims& dims = {}, const VarianceOptions& options = {});
+/// The square root of `var`. Its gradient for a constant is 0.
+Tensor std(const Tensor& x, const Dims& dims = {}, const VarianceOptions& options = {});
+
+/// The running sum along `dim`.
+Tensor cumsum(const Tensor& x, std::int64_t dim);
+/// `exp(x) / sum(exp(x))` along `dim`.
+Tensor softmax(const Tensor& x, std::int64_t dim);
+/// `x - logsumexp(x)` along `dim`.
+Tensor log_softmax(const Tensor& x, std::int64_t dim);
+
+/// Sums the dimensions along which `shape` would be broadcast to `x`'s shape.
+Tensor sum_to_size(const Tensor& x, const Shape& shape);
+
+}  // namespace xgrad

@@ -1,0 +1,56 @@
+# The targets xgrad::xgrad and xgrad::xtensor.
+
+set(XGRAD_MODULES tensor autograd nn optim schedule io train)
+
+# A header sits next to its source. Links give it the path that users write: <xgrad/optim/adamw.hpp>.
+set(XGRAD_INCLUDE_TREE ${PROJECT_BINARY_DIR}/include)
+file(MAKE_DIRECTORY ${XGRAD_INCLUDE_TREE}/xgrad)
+foreach(entry IN LISTS XGRAD_MODULES ITEMS xgrad.hpp xtensor.hpp)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${XGRAD_INCLUDE_TREE}/xgrad/${entry} SYMBOLIC)
+endforeach()
+
+# The standard and the warnings for everything that this project compiles. None of it reaches users' targets.
+function(xgrad_own_code target)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  target_compile_features(${target} PRIVATE cxx_std_20)
+  target_compile_options(${target} PRIVATE -Wall -Wextra $<$<BOOL:${XGRAD_WERROR}>:-Werror>)
+endfunction()
+
+# Without this flag GCC makes xtensor 0.24 compute wrong shapes in C++20, silently.
+set(XGRAD_XTENSOR_FLAGS "")
+if(xtensor_VERSION VERSION_LESS 0.25)
+  set(XGRAD_XTENSOR_FLAGS $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-new-ttp-matching>)
+endif()
+
+list(TRANSFORM XGRAD_MODULES APPEND /*.cpp OUTPUT_VARIABLE patterns)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+
+# Each family of kernels is compiled once for every SIMD target, by a unit of its own.
+file(GLOB families CONFIGURE_DEPENDS tensor/kernels/*.inl)
+foreach(path IN LISTS families)
+  cmake_path(GET path STEM family)
+  configure_file(tensor/kernels/each_target.cpp.in ${XGRAD_INCLUDE_TREE}/kernels/${family}.cpp @ONLY)
+  list(APPEND sources ${XGRAD_INCLUDE_TREE}/kernels/${family}.cpp)
+endforeach()
+
+add_library(xgrad ${sources})
+add_library(xgrad::xgrad ALIAS xgrad)
+xgrad_own_code(xgrad)
+set_target_properties(xgrad PROPERTIES POSITION_INDEPENDENT_CODE ON VERSION ${PROJECT_VERSION}
+                                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_compile_features(xgrad PUBLIC cxx_std_20)
+target_include_directories(xgrad PUBLIC $<BUILD_INTERFACE:${XGRAD_INCLUDE_TREE}>)
+# A multiply and an add that the compiler fuses round differently, which is enough to fail the reference test.
+target_compile_options(xgrad PRIVATE -ffp-contract=off -fno-math-errno -fno-semantic-interposition
+                                     ${XGRAD_XTENSOR_FLAGS})
+set_source_files_properties(tensor/simd.cpp PROPERTIES COMPILE_DEFINITIONS XGRAD_VERSION="${PROJECT_VERSION}")
+target_link_libraries(xgrad PRIVATE
+  $<BUILD_INTERFACE:xtensor> $<BUILD_INTERFACE:xtensor-blas> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
+  $<BUILD_INTERFACE:CLI11::CLI11> hwy::hwy fmt::fmt PkgConfig::xgrad_openblas PkgConfig::xgrad_libzip ZLIB::ZLIB
+  Threads::Threads)
+
+add_library(xgrad_xtensor INTERFACE)
+add_library(xgrad::xtensor ALIAS xgrad_xtensor)
+set_target_properties(xgrad_xtensor PROPERTIES EXPORT_NAME xtensor)
+target_link_libraries(xgrad_xtensor INTERFACE xgrad xtensor)
+target_compile_options(xgrad_xtensor INTERFACE ${XGRAD_XTENSOR_FLAGS})

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+#include <xgrad/tensor/error.hpp>
+
+namespace xgrad::detail {
+
+/// Lets any xgrad type that has a `to_string` (shapes, dtypes, keys) stand in a message.
+template <class T>
+decltype(auto) printable(const T& value) {
+  if constexpr (requires { to_string(value); } && !std::is_arithmetic_v<T>) {
+    return to_string(value);
+  } else {
+    return value;
+  }
+}
+
+/// `fmt::format` that also takes shapes and dtypes.
+template <class... Args>
+std::string message(const char* pattern, const Args&... args) {
+  return
+      [&](const auto&... parts) { return fmt::vformat(pattern, fmt::make_format_args(parts...)); }(printable(args)...);
+}
+
+/// Throws an `Error`. By convention the message starts with the operation: "matmul: cannot multiply {} by {}".
+template <class... Args>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(const char* pattern, const Args&... args) {
+  throw Error(message(pattern, args...));
+}
+
+/// Writes a warning to the standard error stream.
+void warn(std::string_view text);
+
+}  // namespace xgrad::detail
