@@ -2,9 +2,13 @@
 
 // Tensors, their ops and their gradients.
 
+#include <xgrad/autograd/checkpoint.hpp>
+#include <xgrad/autograd/derivatives.hpp>
+#include <xgrad/autograd/distributions.hpp>
 #include <xgrad/autograd/factories.hpp>
 #include <xgrad/autograd/grad.hpp>
 #include <xgrad/autograd/grad_mode.hpp>
+#include <xgrad/autograd/gradcheck.hpp>
 #include <xgrad/autograd/random.hpp>
 #include <xgrad/autograd/record.hpp>
 #include <xgrad/autograd/state.hpp>

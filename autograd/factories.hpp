@@ -46,7 +46,9 @@ struct BlobOptions {
 
 namespace detail {
 Tensor from_memory(const void* data, DType dtype, bool writable, const Shape& shape, const BlobOptions& options);
-}
+/// Keeps the memory of `x` alive for a view outside xgrad. A writable one counts as a write when made and when dropped.
+std::shared_ptr<void> lend_memory(const char* op, const Tensor& x, bool writable);
+}  // namespace detail
 
 /// A tensor on the caller's memory, without a copy. A pointer to `const` gives a read-only tensor.
 template <class T>

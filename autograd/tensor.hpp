@@ -430,10 +430,10 @@ class Selection : public Tensor {
  private:
   void write_back(const Tensor& values) const;
 
-  Tensor source_;            // with the indexed dimensions in front; undefined if this is a view
+  Tensor source_;            // with the indexed dimensions side by side; undefined if this is a view
   Tensor rows_;              // positions in those dimensions, flattened
   std::int64_t merged_ = 0;  // how many they are
-  std::int64_t place_ = 0;   // where the dimensions of `rows_` stand in the result
+  std::int64_t place_ = 0;   // the first of them
 };
 
 }  // namespace detail
