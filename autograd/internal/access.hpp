@@ -1,6 +1,6 @@
 #pragma once
 
-#include <xgrad/autograd/tensor.hpp>
+#include <xgrad/autograd/record.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
 
 // The library's own way behind a `Tensor`.
@@ -35,6 +35,25 @@ Tensor make_tensor(Args&&... args) {
 /// Throws unless the elements can be written: the storage is not read-only, and no two share an address.
 /// Whoever then writes calls `storage->count_write()`.
 void check_writable(const char* op, const Array& target);
+
+/// Where a backward formula may write an input's gradient instead of calling `give`, while grad mode is off.
+struct GradientTarget {
+  /// Contiguous, in the input's shape and dtype.
+  Tensor buffer;
+  /// It holds nothing yet: set it. Otherwise add to it.
+  bool fresh;
+};
+GradientTarget gradient_target(Backward& pass, std::size_t input);
+/// The same, filled with zeros if it was fresh.
+Tensor gradient_buffer(Backward& pass, std::size_t input);
+
+/// Whether this handle alone can see the tensor's memory, which is contiguous, so that an op may write over it.
+inline bool is_exclusive(const Tensor& x) {
+  const TensorImpl& self = impl(x);
+  const Storage& storage = *self.array.storage;
+  return self.unique() && storage.unique() && self.array.contiguous && !storage.borrowed && !storage.read_only &&
+         !self.node && !self.is_variable;
+}
 
 /// Gives a leaf other elements, perhaps of another dtype, so that every handle to it sees them.
 void replace_array(const Tensor& leaf, Array elements);
