@@ -3,3 +3,5 @@
 // All of xgrad but the opt-in <xgrad/xtensor.hpp>.
 
 #include <xgrad/autograd/autograd.hpp>
+#include <xgrad/io/io.hpp>
+#include <xgrad/train/train.hpp>

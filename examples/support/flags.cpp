@@ -1,0 +1,46 @@
+#include "flags.hpp"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <cstdlib>
+#include <iostream>
+
+namespace example {
+
+Flags::Flags(const std::string& description) : app_(std::make_unique<CLI::App>(description)) {}
+Flags::~Flags() = default;
+
+void Flags::add(const std::string& name, Variable variable, const std::string& help) {
+  std::visit(
+      [&]<class T>(T* value) {
+        if constexpr (std::is_same_v<T, bool>) {
+          app_->add_flag(name, *value, help);
+        } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+          app_->add_option(name, *value, help);
+        } else {
+          app_->add_option(name, *value, help)->capture_default_str();
+        }
+      },
+      variable);
+}
+
+void Flags::require(const std::string& name, Variable variable, const std::string& help) {
+  add(name, variable, help);
+  app_->get_option(name)->required();
+}
+
+void Flags::parse(int argc, char** argv) {
+  try {
+    app_->parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    std::exit(app_->exit(error));
+  }
+}
+
+int report(const std::exception& error) {
+  std::cerr << "error: " << error.what() << '\n';
+  return EXIT_FAILURE;
+}
+
+}  // namespace example

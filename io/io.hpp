@@ -1,0 +1,4 @@
+#pragma once
+
+#include <xgrad/io/idx.hpp>
+#include <xgrad/io/serialization.hpp>

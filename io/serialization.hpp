@@ -1,0 +1,32 @@
+#pragma once
+
+#include <xgrad/autograd/state.hpp>
+
+namespace xgrad::io {
+
+/// The formats of `save` and `load`.
+enum class Format : std::uint8_t {
+  pytorch,      ///< `.pt`, `.pth`, `.ckpt`, `.bin`, `.tar`: any state, as `torch.save` writes it
+  safetensors,  ///< `.safetensors`: a dict of tensors, and perhaps of strings under "__metadata__"
+  npy,          ///< `.npy`: one tensor
+  npz,          ///< `.npz`: a dict of tensors
+};
+
+/// The keyword arguments of `save`.
+struct SaveOptions {
+  /// Unset, it follows the file's extension; on a stream it is PyTorch's.
+  std::optional<Format> format{};
+  /// Deflates an `.npz` archive, like `numpy.savez_compressed`.
+  bool compress = false;
+};
+
+/// Writes a file. It is atomic and durable: after a crash or an error, `path` holds the old file or the whole new one.
+void save(const std::string& path, const State& state, const SaveOptions& options = {});
+void save(std::ostream& out, const State& state, const SaveOptions& options = {});
+
+/// Reads a file in any of the formats, which it tells by content. Nothing in the file is ever run.
+State load(const std::string& path);
+/// The same from a stream's position. After `.npy` or safetensors data a seekable stream can be read further.
+State load(std::istream& in);
+
+}  // namespace xgrad::io

@@ -1,0 +1,6 @@
+#pragma once
+
+#include <xgrad/train/checkpoint.hpp>
+#include <xgrad/train/data_loader.hpp>
+#include <xgrad/train/plot.hpp>
+#include <xgrad/train/progress.hpp>
