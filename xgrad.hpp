@@ -5,3 +5,4 @@
 #include <xgrad/autograd/autograd.hpp>
 #include <xgrad/io/io.hpp>
 #include <xgrad/train/train.hpp>
+#include <xgrad/version.hpp>

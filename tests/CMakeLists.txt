@@ -18,3 +18,5 @@ foreach(module IN LISTS XGRAD_MODULES)
     catch_discover_tests(test_${module} TEST_PREFIX "${module}: ")
   endif()
 endforeach()
+
+add_subdirectory(package)

@@ -1,0 +1,12 @@
+# Tests of the project's shape: what its modules include, and the ways in which another project takes it in.
+
+add_test(NAME "package: modules include only what they may"
+         COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/includes.sh ${PROJECT_SOURCE_DIR})
+
+if(XGRAD_INSTALL AND NOT CMAKE_CROSSCOMPILING)
+  foreach(way IN ITEMS find_package pkg-config deb FetchContent)
+    add_test(NAME "package: ${way}" COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/adopt.sh ${way} ${PROJECT_BINARY_DIR})
+    set_tests_properties("package: ${way}" PROPERTIES ENVIRONMENT CXX=${CMAKE_CXX_COMPILER} SKIP_RETURN_CODE 77
+                                                      RESOURCE_LOCK install_manifest)
+  endforeach()
+endif()
