@@ -1,10 +1,27 @@
 #pragma once
 
+#include <xgrad/autograd/grad_mode.hpp>
 #include <xgrad/autograd/state.hpp>
 
-namespace xgrad::nn {
+namespace xgrad::detail {
 
-class Module;
+class Call;
+struct ModuleTree;
+
+/// What is known of whether anything trains a module: see `Call`. Threads that share the module share this.
+struct Watch {
+  /// It is in another module's tree.
+  bool registered = false;
+  /// There is nothing more to find out, or to say.
+  std::atomic<bool> settled{false};
+  /// The count of optimizer steps, and the version of its first weight, when it was last called. 0 before that.
+  std::atomic<std::uint64_t> steps{0};
+  std::atomic<std::uint64_t> version{0};
+};
+
+}  // namespace xgrad::detail
+
+namespace xgrad::nn {
 
 /// The keyword arguments of `Module::load_state_dict`.
 struct LoadOptions {
@@ -26,7 +43,6 @@ class Module {
  public:
   Module();
   Module(const Module&) = delete;
-  Module(Module&& other) noexcept;
   Module& operator=(const Module&) = delete;
   virtual ~Module();
 
@@ -37,6 +53,10 @@ class Module {
   /// The tensors that are state but are not trained, such as running means.
   std::vector<Tensor> buffers() const;
   std::vector<std::pair<std::string, Tensor>> named_buffers() const;
+  /// The parameter with a dotted name. Assigning to the result replaces it, or ties it to another.
+  Tensor& get_parameter(const std::string& name);
+  /// The number of elements in `parameters()`, or in those that require a gradient.
+  std::int64_t num_parameters(bool only_trainable = false) const;
   /// This module, named "", and all below it.
   std::vector<std::pair<std::string, Module&>> named_modules();
   /// The modules directly below this one.
@@ -67,21 +87,81 @@ class Module {
   virtual std::string extra_repr() const { return {}; }
 
  protected:
+  // Protected, so that a module cannot be sliced off its subclass.
+  Module(Module&& other) noexcept;
   Module& operator=(Module&& other) noexcept;
 
-  /// Adds a parameter, which from now on requires a gradient unless told otherwise.
+  /// Adds a parameter, which from now on requires a gradient unless told otherwise. Giving it another module's
+  /// parameter ties the two.
   Tensor& register_parameter(const std::string& name, const Tensor& value, bool requires_grad = true);
   /// Adds a buffer. One that is not `persistent` stays out of the state dict.
   Tensor& register_buffer(const std::string& name, const Tensor& value, bool persistent = true);
   /// Takes a module as a child.
   template <std::derived_from<Module> Child>
   Child& register_module(const std::string& name, Child child) {
-    return static_cast<Child&>(register_module(name, std::make_unique<Child>(std::move(child))));
+    return register_module(name, std::make_unique<Child>(std::move(child)));
   }
-  Module& register_module(const std::string& name, std::unique_ptr<Module> child);
+  template <std::derived_from<Module> Child>
+  Child& register_module(const std::string& name, std::unique_ptr<Child> child) {
+    Child* const address = child.get();
+    add_child(name, std::move(child));
+    return *address;
+  }
 
  private:
+  friend struct detail::ModuleTree;
+  friend class detail::Call;
+  struct Entry;
+
+  void add_child(const std::string& name, std::unique_ptr<Module> child);
+  /// Whether it only holds modules for its owner to call.
+  virtual bool is_collection() const { return false; }
+
+  std::vector<Entry> entries_;
   bool training_ = true;
+  detail::Watch watch_;
+};
+
+/// The module's tree as PyTorch prints it, and then the number of parameters, if it has any.
+std::string to_string(const Module& module);
+std::ostream& operator<<(std::ostream& out, const Module& module);
+
+}  // namespace xgrad::nn
+
+namespace xgrad::detail {
+
+/// Marks the call of a module on this thread. It warns, once, of a module in training that nothing would ever train.
+class Call {
+ public:
+  explicit Call(nn::Module& module) : module_(module), caller_(current) {
+    if (!module.watch_.settled.load(std::memory_order_relaxed) && module.training_ && is_grad_enabled()) inspect();
+    current = this;
+  }
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call() { current = caller_; }
+
+ private:
+  void inspect() const;
+
+  static inline thread_local constinit const Call* current = nullptr;
+  nn::Module& module_;
+  const Call* caller_;
+};
+
+}  // namespace xgrad::detail
+
+namespace xgrad::nn {
+
+/// A module from one tensor to one tensor. Override `forward`, and call the layer itself.
+class Layer : public Module {
+ public:
+  virtual Tensor forward(const Tensor& x) = 0;
+
+  Tensor operator()(const Tensor& x) {
+    const detail::Call call(*this);
+    return forward(x);
+  }
 };
 
 }  // namespace xgrad::nn

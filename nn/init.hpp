@@ -1,0 +1,54 @@
+#pragma once
+
+#include <xgrad/autograd/tensor.hpp>
+
+// Each function fills a tensor in place, unseen by autograd, and returns it. From the same seed it draws PyTorch's
+// numbers. A weight [out, in, ...] has a fan-in of `in` and a fan-out of `out`, each times the remaining sizes.
+
+namespace xgrad::nn::init {
+
+Tensor constant_(const Tensor& x, Scalar value);
+Tensor zeros_(const Tensor& x);
+Tensor ones_(const Tensor& x);
+/// Uniform on [a, b).
+Tensor uniform_(const Tensor& x, double a = 0, double b = 1, const GeneratorOptions& options = {});
+Tensor normal_(const Tensor& x, double mean = 0, double std = 1, const GeneratorOptions& options = {});
+
+struct TruncNormalOptions {
+  double mean = 0;
+  double std = 1;
+  /// The bounds are values, not multiples of `std`.
+  double a = -2;
+  double b = 2;
+  std::optional<Generator> generator{};
+};
+/// Normal, but within [a, b].
+Tensor trunc_normal_(const Tensor& x, const TruncNormalOptions& options = {});
+
+/// The gain that suits "linear", "conv1d" and its kin, "sigmoid", "tanh", "relu", "leaky_relu" or "selu".
+double calculate_gain(const std::string& nonlinearity, double negative_slope = 0.01);
+
+struct GainOptions {
+  double gain = 1;
+  std::optional<Generator> generator{};
+};
+/// A standard deviation of `gain * sqrt(2 / (fan_in + fan_out))` (Glorot and Bengio, 2010).
+Tensor xavier_uniform_(const Tensor& x, const GainOptions& options = {});
+Tensor xavier_normal_(const Tensor& x, const GainOptions& options = {});
+/// Orthonormal rows or columns, whichever are fewer, times `gain` (Saxe et al., 2013). Further dimensions count as
+/// columns.
+Tensor orthogonal_(const Tensor& x, const GainOptions& options = {});
+
+struct KaimingOptions {
+  /// The negative slope of "leaky_relu".
+  double a = 0;
+  /// "fan_in" keeps the variance going forward, and "fan_out" going backward.
+  std::string mode = "fan_in";
+  std::string nonlinearity = "leaky_relu";
+  std::optional<Generator> generator{};
+};
+/// A standard deviation of `gain / sqrt(fan)` (He et al., 2015).
+Tensor kaiming_uniform_(const Tensor& x, const KaimingOptions& options = {});
+Tensor kaiming_normal_(const Tensor& x, const KaimingOptions& options = {});
+
+}  // namespace xgrad::nn::init

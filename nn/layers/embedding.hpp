@@ -1,0 +1,28 @@
+#pragma once
+
+#include <xgrad/nn/functional/embedding.hpp>
+#include <xgrad/nn/module.hpp>
+
+namespace xgrad::nn {
+
+struct EmbeddingOptions {
+  /// A row that starts at 0 and gets no gradient.
+  std::optional<std::int64_t> padding_idx{};
+  std::optional<DType> dtype{};
+};
+
+/// A table of vectors, looked up by index. They start standard normal.
+class Embedding : public Layer {
+ public:
+  Embedding(std::int64_t num_embeddings, std::int64_t embedding_dim, const EmbeddingOptions& options = {});
+  Tensor forward(const Tensor& x) override { return embedding(x, weight, {.padding_idx = padding_idx}); }
+  std::string extra_repr() const override;
+
+  std::int64_t num_embeddings;
+  std::int64_t embedding_dim;
+  std::optional<std::int64_t> padding_idx;
+  /// [num_embeddings, embedding_dim]
+  Tensor weight;
+};
+
+}  // namespace xgrad::nn
