@@ -1,0 +1,211 @@
+#pragma once
+
+#include <cstring>
+#include <xgrad/tensor/dtype.hpp>
+
+// The number type of update rules: a few floats or doubles that are computed at once. It is built on the compiler's
+// vector extension, so that a rule in a user's file is as fast as ours at plain -O2.
+//
+// A rule is compiled for no particular CPU and then inlined into a loop for one. Whatever a compiler would take
+// apart before that (comparisons, broadcasts) is therefore a function of the instruction set. They take references,
+// because the way to pass a vector depends on the instruction set too.
+
+namespace xgrad::optim::detail {
+
+template <class T, std::size_t lanes>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(lanes * sizeof(T))));  // NOLINT(modernize-use-using): GCC needs typedef
+};
+template <class T, std::size_t lanes>
+using Vector = typename VectorOf<T, lanes>::Type;
+
+/// 16-byte vectors: SSE2, NEON, or whatever the compiler makes of them.
+struct Baseline {
+  static constexpr std::size_t bytes = 16;
+
+  static void broadcast(auto& out, auto x) { out = x - std::remove_reference_t<decltype(out)>{}; }
+  static void less(auto& out, const auto& a, const auto& b) { out = a < b; }
+  static void equal(auto& out, const auto& a, const auto& b) { out = a == b; }
+  static void load_part(auto& out, const void* from, std::size_t size) { std::memcpy(&out, from, size); }
+  static void store_part(void* to, const auto& x, std::size_t size) { std::memcpy(to, &x, size); }
+  static void widen_half(auto& out, const auto& bits) {
+    for (int i = 0; i < 4; ++i) out[i] = __builtin_bit_cast(Half, std::uint16_t{bits[i]});
+  }
+  static void narrow_half(auto& out, const auto& x) {
+    for (int i = 0; i < 4; ++i) out[i] = Half(x[i]).bits;
+  }
+  // `settle` hides a product from the compiler, which would otherwise fuse it with the next sum and round once.
+#if defined(__x86_64__)
+  static void settle(auto& x) { asm("" : "+x"(x)); }
+  static void sqrt(Vector<float, 4>& x) { x = __builtin_ia32_sqrtps(x); }
+  static void sqrt(Vector<double, 2>& x) { x = __builtin_ia32_sqrtpd(x); }
+#elif defined(__aarch64__)
+  static void settle(auto& x) { asm("" : "+w"(x)); }
+  static void sqrt(Vector<float, 4>& x) { asm("fsqrt %0.4s, %0.4s" : "+w"(x)); }
+  static void sqrt(Vector<double, 2>& x) { asm("fsqrt %0.2d, %0.2d" : "+w"(x)); }
+#else
+  static void settle(auto& x) { asm("" : "+m"(x)); }
+  static void sqrt(auto& x) {
+    for (std::size_t i = 0; i < bytes / sizeof(x[0]); ++i) x[i] = __builtin_sqrt(x[i]);
+  }
+#endif
+};
+
+#if defined(__x86_64__)
+// Single instructions stand in for <immintrin.h>, which would add a second to the compiling of every user's file.
+
+struct Avx2 : Baseline {
+  static constexpr std::size_t bytes = 32;
+
+  [[gnu::target("avx2")]] static void broadcast(auto& out, auto x) {
+    out = x - std::remove_reference_t<decltype(out)>{};
+  }
+  [[gnu::target("avx2")]] static void less(auto& out, const auto& a, const auto& b) { out = a < b; }
+  [[gnu::target("avx2")]] static void equal(auto& out, const auto& a, const auto& b) { out = a == b; }
+  [[gnu::target("avx2")]] static void settle(auto& x) { asm("" : "+x"(x)); }
+  [[gnu::target("avx2")]] static void sqrt(Vector<float, 8>& x) { asm("vsqrtps %0, %0" : "+x"(x)); }
+  [[gnu::target("avx2")]] static void sqrt(Vector<double, 4>& x) { asm("vsqrtpd %0, %0" : "+x"(x)); }
+  [[gnu::target("avx2,f16c")]] static void widen_half(auto& out, const auto& bits) {
+    asm("vcvtph2ps {%1, %0|%0, %1}" : "=x"(out) : "x"(bits));
+  }
+  [[gnu::target("avx2,f16c")]] static void narrow_half(auto& out, const auto& x) {
+    asm("vcvtps2ph {$0, %1, %0|%0, %1, 0}" : "=x"(out) : "x"(x));
+  }
+};
+
+struct Avx512 {
+  static constexpr std::size_t bytes = 64;
+
+  [[gnu::target("avx512f")]] static void broadcast(auto& out, auto x) {
+    out = x - std::remove_reference_t<decltype(out)>{};
+  }
+  [[gnu::target("avx512dq")]] static void less(auto& out, const auto& a, const auto& b) { out = a < b; }
+  [[gnu::target("avx512dq")]] static void equal(auto& out, const auto& a, const auto& b) { out = a == b; }
+  [[gnu::target("avx512f")]] static void settle(auto& x) { asm("" : "+v"(x)); }
+  [[gnu::target("avx512f")]] static void sqrt(Vector<float, 16>& x) { asm("vsqrtps %0, %0" : "+v"(x)); }
+  [[gnu::target("avx512f")]] static void sqrt(Vector<double, 8>& x) { asm("vsqrtpd %0, %0" : "+v"(x)); }
+  [[gnu::target("avx512f")]] static void widen_half(auto& out, const auto& bits) {
+    asm("vcvtph2ps {%1, %0|%0, %1}" : "=v"(out) : "v"(bits));
+  }
+  [[gnu::target("avx512f")]] static void narrow_half(auto& out, const auto& x) {
+    asm("vcvtps2ph {$0, %1, %0|%0, %1, 0}" : "=v"(out) : "v"(x));
+  }
+  [[gnu::target("avx512bw,avx512vl")]] static void load_part(auto& out, const void* from, std::size_t size) {
+    asm("vmovdqu8 {(%1), %0%{%2%}%{z%}|%0%{%2%}%{z%}, [%1]}"
+        : "=v"(out)
+        : "r"(from), "Yk"((std::uint64_t{1} << size) - 1)
+        : "memory");
+  }
+  [[gnu::target("avx512bw,avx512vl")]] static void store_part(void* to, const auto& x, std::size_t size) {
+    asm volatile("vmovdqu8 {%1, (%0)%{%2%}|[%0]%{%2%}, %1}"
+                 :
+                 : "r"(to), "v"(x), "Yk"((std::uint64_t{1} << size) - 1)
+                 : "memory");
+  }
+};
+#endif
+
+/// Has `+ - * /`, comparisons, `sqrt`, `abs`, `sign`, `min`, `max`, `lerp`, `exp` and `select`. A `double` in an
+/// expression is rounded to the element type, and stands for all lanes.
+template <class T, class Isa>
+struct Pack {
+  using Element = T;
+  static constexpr std::size_t lanes = Isa::bytes / sizeof(T);
+  using Values = Vector<T, lanes>;
+  using Bits = decltype(Values{} < Values{});  // NOLINT(misc-redundant-expression)
+
+  /// The lanes in which a comparison holds.
+  struct Mask {
+    Mask() = default;
+    [[gnu::always_inline]] Mask(const Mask& other) : bits(other.bits) {}  // NOLINT(modernize-use-equals-default)
+    Mask& operator=(const Mask&) = default;
+    [[gnu::always_inline]] explicit Mask(const Bits& from) : bits(from) {}
+    [[gnu::always_inline]] friend Mask operator!(const Mask& a) { return Mask(~a.bits); }
+    [[gnu::always_inline]] friend Mask operator&(const Mask& a, const Mask& b) { return Mask(a.bits & b.bits); }
+    [[gnu::always_inline]] friend Mask operator|(const Mask& a, const Mask& b) { return Mask(a.bits | b.bits); }
+    Bits bits{};
+  };
+
+  Pack() = default;
+  // With a copy constructor of its own, a pack is passed in the same way on every instruction set.
+  [[gnu::always_inline]] Pack(const Pack& other) : values(other.values) {}  // NOLINT(modernize-use-equals-default)
+  [[gnu::always_inline]] Pack& operator=(const Pack& other) {               // NOLINT
+    values = other.values;
+    return *this;
+  }
+  [[gnu::always_inline]] Pack(double x) { Isa::broadcast(values, static_cast<T>(x)); }
+  [[gnu::always_inline]] explicit Pack(const Values& from) : values(from) {}
+  [[gnu::always_inline]] explicit Pack(const Bits& from) : values(reinterpret_cast<Values>(from)) {}
+
+  [[gnu::always_inline]] friend Pack operator-(const Pack& a) { return Pack(-a.values); }
+  [[gnu::always_inline]] friend Pack operator+(const Pack& a, const Pack& b) { return Pack(a.values + b.values); }
+  [[gnu::always_inline]] friend Pack operator-(const Pack& a, const Pack& b) { return Pack(a.values - b.values); }
+  [[gnu::always_inline]] friend Pack operator/(const Pack& a, const Pack& b) { return Pack(a.values / b.values); }
+  [[gnu::always_inline]] friend Pack operator*(const Pack& a, const Pack& b) {
+    Pack product(a.values * b.values);
+    Isa::settle(product.values);
+    return product;
+  }
+  [[gnu::always_inline]] Pack& operator+=(const Pack& other) { return *this = *this + other; }
+  [[gnu::always_inline]] Pack& operator-=(const Pack& other) { return *this = *this - other; }
+  [[gnu::always_inline]] Pack& operator*=(const Pack& other) { return *this = *this * other; }
+  [[gnu::always_inline]] Pack& operator/=(const Pack& other) { return *this = *this / other; }
+
+  [[gnu::always_inline]] friend Mask operator<(const Pack& a, const Pack& b) {
+    Mask mask;
+    Isa::less(mask.bits, a.values, b.values);
+    return mask;
+  }
+  [[gnu::always_inline]] friend Mask operator==(const Pack& a, const Pack& b) {
+    Mask mask;
+    Isa::equal(mask.bits, a.values, b.values);
+    return mask;
+  }
+  [[gnu::always_inline]] friend Mask operator!=(const Pack& a, const Pack& b) { return !(a == b); }
+  [[gnu::always_inline]] friend Mask operator>(const Pack& a, const Pack& b) { return b < a; }
+  [[gnu::always_inline]] friend Mask operator<=(const Pack& a, const Pack& b) { return (a < b) | (a == b); }
+  [[gnu::always_inline]] friend Mask operator>=(const Pack& a, const Pack& b) { return b <= a; }
+
+  /// `a` where the mask holds, and `b` elsewhere.
+  [[gnu::always_inline]] friend Pack select(const Mask& mask, const Pack& a, const Pack& b) {
+    return Pack((reinterpret_cast<Bits>(a.values) & mask.bits) | (reinterpret_cast<Bits>(b.values) & ~mask.bits));
+  }
+  /// These two give `b` if either is NaN.
+  [[gnu::always_inline]] friend Pack min(const Pack& a, const Pack& b) { return select(a < b, a, b); }
+  [[gnu::always_inline]] friend Pack max(const Pack& a, const Pack& b) { return select(a > b, a, b); }
+  [[gnu::always_inline]] friend Pack abs(const Pack& x) {
+    return Pack(reinterpret_cast<Bits>(x.values) & ~reinterpret_cast<Bits>(Pack(-0.0).values));
+  }
+  /// -1, 0 or 1; NaN stays.
+  [[gnu::always_inline]] friend Pack sign(const Pack& x) { return select(x > 0, 1, select(x < 0, -1, x)); }
+  [[gnu::always_inline]] friend Pack lerp(const Pack& from, const Pack& to, const Pack& weight) {
+    return from + weight * (to - from);
+  }
+  [[gnu::always_inline]] friend Pack sqrt(const Pack& x) {
+    Pack root = x;
+    Isa::sqrt(root.values);
+    return root;
+  }
+  /// Good to a few units in the last place. It saturates beyond ±87 for floats and ±708 for doubles.
+  [[gnu::always_inline]] friend Pack exp(const Pack& x) {
+    constexpr bool single = sizeof(T) == 4;
+    constexpr double limit = single ? 87 : 708;
+    // Adding 1.5 * 2^mantissa rounds to an integer, and leaves that integer in the low bits.
+    constexpr double shifter = single ? 0x1.8p23 : 0x1.8p52;
+    const Pack bounded = min(limit, max(-limit, x));
+    Pack shifted = bounded * 1.4426950408889634 + shifter;
+    Isa::settle(shifted.values);
+    const Pack n = shifted - shifter;
+    const Pack r = bounded - n * 0.693359375 + n * 2.1219444005469058e-4;
+    Pack series = 1;
+#pragma GCC unroll 13
+    for (int k = single ? 7 : 13; k > 0; --k) series = 1 + series * (r * (1.0 / k));
+    using Unsigned = Vector<std::conditional_t<single, std::uint32_t, std::uint64_t>, lanes>;
+    const Unsigned power = (reinterpret_cast<Unsigned>(shifted.values) + (single ? 127 : 1023)) << (single ? 23 : 52);
+    return series * Pack(reinterpret_cast<Values>(power));
+  }
+
+  Values values{};
+};
+
+}  // namespace xgrad::optim::detail
