@@ -4,6 +4,8 @@
 
 #include <xgrad/autograd/autograd.hpp>
 #include <xgrad/nn/nn.hpp>
+#include <xgrad/optim/optim.hpp>
+#include <xgrad/schedule/schedule.hpp>
 #include <xgrad/io/io.hpp>
 #include <xgrad/train/train.hpp>
 #include <xgrad/version.hpp>

@@ -32,8 +32,12 @@ struct AdamUpdate {
   Decay decays;
   bool amsgrad;
   AdamUpdate(const auto& o, std::int64_t step, Decay when, bool use_max = false, bool eps_hat = false)
-      : beta1(o.betas[0]), beta2(o.betas[1]), eps(o.eps), decay(when == Decay::in_gradient ? o.weight_decay : o.lr * o.weight_decay),
-        decays(o.weight_decay == 0 ? Decay::none : when), amsgrad(use_max) {
+      : beta1(o.betas[0]),
+        beta2(o.betas[1]),
+        eps(o.eps),
+        decay(when == Decay::in_gradient ? o.weight_decay : o.lr * o.weight_decay),
+        decays(o.weight_decay == 0 ? Decay::none : when),
+        amsgrad(use_max) {
     const double root_c2 = std::sqrt(bias_correction(beta2, step));
     step_size = o.lr * (eps_hat ? root_c2 : 1) / bias_correction(beta1, step);
     root_scale = eps_hat ? 1 : 1 / root_c2;
@@ -54,7 +58,11 @@ struct AdamUpdate {
 struct AdamRule : AdamUpdate {
   static constexpr const char* name = "Adam";
   using Options = AdamOptions;
-  static Fields fields(Options& o) { return {{"lr", o.lr, non_negative}, {"betas", o.betas, below_one}, {"eps", o.eps, non_negative}, {"weight_decay", o.weight_decay, non_negative}, {"amsgrad", o.amsgrad}, {"decoupled_weight_decay", o.decoupled_weight_decay}}; }
+  static Fields fields(Options& o) {
+    return {{"lr", o.lr, non_negative},   {"betas", o.betas, below_one},
+            {"eps", o.eps, non_negative}, {"weight_decay", o.weight_decay, non_negative},
+            {"amsgrad", o.amsgrad},       {"decoupled_weight_decay", o.decoupled_weight_decay}};
+  }
 
   AdamRule(const Options& o, std::int64_t step)
       : AdamUpdate(o, step, o.decoupled_weight_decay ? Decay::before : Decay::in_gradient, o.amsgrad) {}

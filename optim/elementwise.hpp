@@ -90,7 +90,8 @@ class Elementwise : public detail::RuleDriver {
 
   explicit Elementwise(const Params& params, const Options& options = {})
       : RuleDriver(params, detail::rule_table<Rule>(), &options) {}
-  Elementwise(std::initializer_list<Group> groups, const Options& options = {}) : Elementwise(Params(groups), options) {}
+  Elementwise(std::initializer_list<Group> groups, const Options& options = {})
+      : Elementwise(Params(groups), options) {}
 };
 
 }  // namespace xgrad::optim

@@ -18,7 +18,13 @@ namespace detail {
 struct SGDRule {
   static constexpr const char* name = "SGD";
   using Options = SGDOptions;
-  static Fields fields(Options& o) { return {{"lr", o.lr, non_negative}, {"momentum", o.momentum, non_negative}, {"dampening", o.dampening}, {"weight_decay", o.weight_decay, non_negative}, {"nesterov", o.nesterov}}; }
+  static Fields fields(Options& o) {
+    return {{"lr", o.lr, non_negative},
+            {"momentum", o.momentum, non_negative},
+            {"dampening", o.dampening},
+            {"weight_decay", o.weight_decay, non_negative},
+            {"nesterov", o.nesterov}};
+  }
   static const char* conflict(const Options& o) {
     return o.nesterov && (o.momentum == 0 || o.dampening != 0) ? "nesterov needs a momentum and no dampening" : nullptr;
   }
@@ -31,7 +37,11 @@ struct SGDRule {
   double lr, momentum, gain, decay;
   bool nesterov;
   SGDRule(const Options& o, std::int64_t step)
-      : lr(o.lr), momentum(o.momentum), gain(step == 1 ? 1 : 1 - o.dampening), decay(o.weight_decay), nesterov(o.nesterov) {}
+      : lr(o.lr),
+        momentum(o.momentum),
+        gain(step == 1 ? 1 : 1 - o.dampening),
+        decay(o.weight_decay),
+        nesterov(o.nesterov) {}
 
   template <class P>
   void update(P& p, P g, P& velocity) const {

@@ -11,7 +11,7 @@ namespace xgrad::schedule {
 /// Rises from 0 to `max_lr` at step `warmup_iters`, falls along half a cosine to `min_lr` at step `cycle_iters`, and
 /// stays there.
 struct WarmupCosine {
-  std::optional<PerGroup> max_lr{};
+  PerGroup max_lr{};
   double min_lr = 0;
   std::int64_t warmup_iters = 0;
   std::int64_t cycle_iters = 0;
@@ -21,7 +21,7 @@ struct WarmupCosine {
 /// Rises from 0 to `max_lr` over `warmup_iters` steps, holds it, and falls to `min_lr` over the last `decay_iters` of
 /// `total_iters` steps (Hägele et al., 2024).
 struct WarmupStableDecay {
-  std::optional<PerGroup> max_lr{};
+  PerGroup max_lr{};
   double min_lr = 0;
   std::int64_t warmup_iters = 0;
   std::int64_t decay_iters = 0;
@@ -33,8 +33,8 @@ struct WarmupStableDecay {
 
 /// Goes up and down between `base_lr` and `max_lr`, while the momentum goes the other way (Smith, 2015).
 struct CyclicLR {
-  std::optional<PerGroup> base_lr{};
-  std::optional<PerGroup> max_lr{};
+  PerGroup base_lr{};
+  PerGroup max_lr{};
   std::int64_t step_size_up = 2000;
   std::optional<std::int64_t> step_size_down{};
   /// "triangular", "triangular2" (each cycle half as high) or "exp_range" (the height is scaled by `gamma^step`).
@@ -54,7 +54,7 @@ struct CyclicLR {
 /// Rises from `max_lr / div_factor` to `max_lr`, and falls to `final_div_factor` times less than it began with, while
 /// the momentum goes the other way (Smith and Topin, 2017). Past its end it holds its last value.
 struct OneCycleLR {
-  std::optional<PerGroup> max_lr{};
+  PerGroup max_lr{};
   /// Give this, or the next two.
   std::optional<std::int64_t> total_steps{};
   std::optional<std::int64_t> epochs{};

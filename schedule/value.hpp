@@ -27,6 +27,8 @@ struct BaseRate {
 /// their proportion to it. A list has one number for each group.
 class PerGroup {
  public:
+  /// Unset.
+  PerGroup() = default;
   PerGroup(double value) : values_{value} {}
   PerGroup(std::initializer_list<double> values) : values_(values) {}
   PerGroup(std::vector<double> values) : values_(std::move(values)) {}

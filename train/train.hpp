@@ -4,3 +4,4 @@
 #include <xgrad/train/data_loader.hpp>
 #include <xgrad/train/plot.hpp>
 #include <xgrad/train/progress.hpp>
+#include <xgrad/train/recipe.hpp>
