@@ -7,6 +7,7 @@ project(xgrad VERSION ${version} DESCRIPTION "A small autodiff framework with it
 
 option(XGRAD_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(XGRAD_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(XGRAD_BUILD_BENCH "Build the benchmarks" OFF)
 option(XGRAD_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(XGRAD_WERROR "Treat warnings in xgrad's own code as errors" OFF)
 
@@ -22,6 +23,9 @@ if(XGRAD_INSTALL)
 endif()
 if(XGRAD_BUILD_EXAMPLES)
   add_subdirectory(examples)
+endif()
+if(XGRAD_BUILD_BENCH)
+  add_subdirectory(bench)
 endif()
 if(XGRAD_BUILD_TESTS)
   enable_testing()

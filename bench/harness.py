@@ -1,0 +1,156 @@
+"""Starts the sides of a comparison, times them in turns, and prints tables."""
+
+import math
+import os
+import signal
+import statistics
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+BENCH = Path(__file__).resolve().parent
+BUILD = BENCH.parent / "build" / "release"
+TORCH = Path(os.environ.get("XGRAD_TORCH_PREFIX", "/nonexistent"))
+TORCH_PYTHON = TORCH / "bin" / "python"
+
+
+@dataclass
+class Options:
+    """What the command line asked for."""
+
+    workloads: list[str]
+    threads: list[int]
+    quick: bool
+    alone: bool  # without the peers
+    avx2: bool
+    chart: Path | None
+
+
+def program(target: str) -> Path:
+    """Builds a target of bench/CMakeLists.txt, and gives its path."""
+    result = subprocess.run(["cmake", "--build", BUILD, "--target", target], capture_output=True, text=True)
+    if result.returncode != 0:
+        sys.exit(result.stdout + result.stderr)
+    return BUILD / "bench" / target
+
+
+class Side:
+    """A process that speaks the protocol of serve.hpp.
+
+    It is stopped between its turns: otherwise its idle threads would spin on, and take cores from the next side.
+    """
+
+    def __init__(self, name: str, command: Sequence[str | Path], variables: dict[str, str] | None = None) -> None:
+        self.name = name
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=os.environ | (variables or {})
+        )
+
+    def ask(self, command: str) -> str:
+        assert self.process.stdin and self.process.stdout
+        self.process.send_signal(signal.SIGCONT)
+        print(command, file=self.process.stdin, flush=True)
+        answer = self.process.stdout.readline()
+        if not answer:
+            sys.exit(f"{self.name} ended with status {self.process.wait()} on '{command}'")
+        self.process.send_signal(signal.SIGSTOP)
+        return answer.strip()
+
+    def run(self, steps: int) -> tuple[float, float]:
+        """The seconds per step, and the last loss."""
+        seconds, loss = self.ask(f"run {steps}").split()
+        return float(seconds), float(loss)
+
+    def megabytes(self, field: str) -> float:
+        """A figure from the kernel's status of the process, such as VmHWM."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split(f"{field}:")[1].split()[0]) * 1024 / 1e6
+
+    def close(self) -> None:
+        self.process.send_signal(signal.SIGCONT)
+        self.process.terminate()
+        self.process.wait()
+
+
+@contextmanager
+def start(name: str, options: Options) -> Iterator[list[Side]]:
+    """xgrad's side NAME.cpp, then the peers libtorch/NAME.cpp and NAME.py where they exist."""
+    held = {"XGRAD_SIMD": "avx2", "OPENBLAS_CORETYPE": "Haswell"} if options.avx2 else {}
+    commands = {"xgrad": [program(f"bench_{name}")]}
+    if not options.alone and (BENCH / "libtorch" / f"{name}.cpp").exists():
+        commands["LibTorch"] = [program(f"libtorch_{name}")]
+    if not options.alone and (BENCH / f"{name}.py").exists():
+        commands["PyTorch"] = [TORCH_PYTHON, BENCH / f"{name}.py"]
+    with ExitStack() as stack:
+        sides = []
+        for label, command in commands.items():
+            sides.append(Side(label, command, held if label == "xgrad" else {}))
+            stack.callback(sides[-1].close)
+        yield sides
+
+
+@dataclass
+class Comparison:
+    """Each side's median seconds per step, xgrad's first, and the widest relative gap between their losses."""
+
+    seconds: list[float]
+    loss_gap: float
+
+    @property
+    def ratio(self) -> float:
+        """How many times as fast xgrad is as the faster peer."""
+        return min(self.seconds[1:], default=math.nan) / self.seconds[0]
+
+
+def compare(sides: list[Side], workload: str, threads: int, options: Options, turn: float = 0.1) -> Comparison:
+    """Times `workload` on all sides, in turns of about `turn` seconds. They must agree on the loss of step 5."""
+    for side in sides:
+        side.ask(f"threads {threads}")
+        side.ask(f"load {workload}")
+        side.run(2)
+    trials, losses = zip(*(side.run(3) for side in sides), strict=True)
+    gap = (max(losses) - min(losses)) / abs(losses[0])
+    if not (all(map(math.isfinite, losses)) and gap < 1e-3):
+        sys.exit(f"the losses of '{workload}' disagree: {losses}")
+
+    # All sides take the same number of steps, and so see the same numbers.
+    steps = math.ceil(turn / statistics.mean(trials))
+    samples: list[list[float]] = [[] for _ in sides]
+    for repeat in range(3 if options.quick else 9):
+        for place in range(len(sides)):
+            index = (place + repeat) % len(sides)
+            if steps > 1:
+                sides[index].run(math.ceil(steps / 10))  # refills the caches, and wakes the threads
+            samples[index].append(sides[index].run(steps)[0])
+    for side in sides:
+        side.ask("release")
+    return Comparison([statistics.median(times) for times in samples], gap)
+
+
+def figure(value: float) -> str:
+    """Three significant digits, without an exponent."""
+    if not math.isfinite(value) or value == 0:
+        return "0" if value == 0 else "-"
+    decimals = 2 - math.floor(math.log10(abs(value)))
+    return f"{round(value, decimals):,.{max(decimals, 0)}f}"
+
+
+def times(ratio: float, must: float = 0) -> str:
+    """A ratio, marked if it falls short of `must`."""
+    if math.isnan(ratio):
+        return "-"
+    return f"{figure(ratio)}\N{MULTIPLICATION SIGN}" + (" (short)" if ratio < must else "")
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def table(title: str, *columns: object) -> None:
+    """Starts a Markdown table."""
+    print(f"\n### {title}\n")
+    row(*columns)
+    print("|---" * len(columns) + "|")

@@ -1,0 +1,66 @@
+"""The command line of ./dev bench. Each table_NAME.py here is a table, with a function report(options)."""
+
+import argparse
+import importlib
+import os
+import platform
+import re
+import signal
+import sys
+from pathlib import Path
+
+from harness import BENCH, TORCH_PYTHON, Options
+from workloads import WORKLOADS
+
+
+def processor() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores"
+
+
+def main() -> None:
+    modules = sorted(path.stem for path in BENCH.glob("table_*.py"))
+    tables = {module.removeprefix("table_"): importlib.import_module(module) for module in modules}
+    parser = argparse.ArgumentParser(
+        prog="./dev bench",
+        description="Times xgrad beside LibTorch and PyTorch, and prints Markdown.",
+        epilog="tables:\n"
+        + "".join(f"  {name:12}{(module.__doc__ or '').splitlines()[0]}\n" for name, module in tables.items())
+        + f"\nworkloads:\n  {' '.join(WORKLOADS)}\n  or resized: mlp:BATCH,WIDTH,WIDTH..., cnn:BATCH, gpt:BATCH",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help="tables or workloads (default: speed weight)")
+    parser.add_argument("--threads", type=int, action="append", metavar="N", help="may be repeated (default: 1 and 2)")
+    parser.add_argument("--quick", action="store_true", help="3 repeats, not 9")
+    parser.add_argument("--alone", action="store_true", help="leave the peers out")
+    parser.add_argument("--avx2", action="store_true", help="hold xgrad's kernels and OpenBLAS's to AVX2")
+    parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the speed table's ratios")
+    arguments = parser.parse_intermixed_args()
+
+    workloads = [name for name in arguments.names if name not in tables]
+    for name in workloads:
+        if name not in WORKLOADS and ":" not in name:
+            parser.error(f"'{name}' is neither a table ({', '.join(tables)}) nor a workload ({', '.join(WORKLOADS)})")
+    threads = arguments.threads or [1, 2]
+    if min(threads) < 1:
+        parser.error("--threads must be at least 1")
+    alone = arguments.alone or not TORCH_PYTHON.exists()
+    if alone and not arguments.alone:
+        print("LibTorch and PyTorch are not installed, so there are no ratios. ./dev python installs both.\n")
+    if alone and arguments.chart:
+        parser.error("--chart needs the peers")
+
+    # These would hold OpenBLAS to older kernels than the processor has.
+    for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        os.environ.pop(variable, None)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that no stopped side is left behind
+
+    print("-", processor())
+    options = Options(workloads, threads, arguments.quick, alone, arguments.avx2, arguments.chart)
+    chosen = [name if name in tables else "speed" for name in arguments.names] or ["speed", "weight"]
+    for name in dict.fromkeys(chosen):
+        tables[name].report(options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""the cost of compiling, starting and shipping the reference test"""
+
+import math
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness import BENCH, BUILD, TORCH, Options, figure, program, row, table, times
+
+
+def timed(*command: str | Path) -> tuple[float, str]:
+    """The seconds that a command takes, and what it writes to its standard error."""
+    start = time.perf_counter()
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    return time.perf_counter() - start, result.stderr
+
+
+def weigh(source: Path, includes: Sequence[Path], link: Sequence[str | Path], libraries: Sequence[Path]) -> list[float]:
+    compiler = os.environ.get("CXX", "c++")
+    with tempfile.TemporaryDirectory() as folder:
+        unit, binary, stripped = (Path(folder) / name for name in ("unit.o", "program", "stripped"))
+        flags = ["-std=c++20", "-O2", *(f"-I{path}" for path in includes)]
+        compiling = timed(compiler, *flags, "-c", source, "-o", unit)[0]
+        timed(compiler, unit, *link, "-o", binary)
+        running = statistics.median(timed(binary)[0] for _ in range(9))
+        # Measured by a small parent: a child's peak starts from that of the process that forked it.
+        memory = int(timed("time", "--format=%M", binary)[1].split()[-1]) * 1024
+        disk = 0
+        for library in libraries:
+            timed("strip", "--strip-unneeded", library, "-o", stripped)
+            disk += stripped.stat().st_size
+    return [compiling, running * 1e3, memory / 1e6, disk / 1e6]
+
+
+def report(options: Options) -> None:
+    program("xgrad")
+    archive = BUILD / "libxgrad.a"
+    needs = subprocess.check_output(["pkg-config", "--libs", "fmt", "libhwy", "libzip", "openblas", "zlib"], text=True)
+    source = BENCH.parent / "tests/package/consumer/reference.cpp"
+    ours = weigh(source, [BUILD / "include"], [archive, *needs.split()], [archive])
+    theirs = [math.nan] * len(ours)
+    if not options.alone:
+        lib = TORCH / "lib"
+        theirs = weigh(
+            BENCH / "libtorch/reference.cpp",
+            [TORCH / "include", TORCH / "include/torch/csrc/api/include"],
+            [f"-L{lib}", f"-Wl,-rpath,{lib}", "-ltorch_cpu", "-lc10"],
+            [lib / "libtorch_cpu.so", lib / "libc10.so"],
+        )
+
+    table("Weight of the reference test", "What", "xgrad", "LibTorch", "Ratio", "Must")
+    goals = [("Compiling it at `-O2`, s", 10), ("Running it, start to exit, ms", 10), ("Its peak memory, MB", 5)]
+    for (what, must), our, their in zip(goals, ours, theirs, strict=False):
+        row(what, figure(our), figure(their), times(their / our, must), must)
+    disk = figure(ours[-1]) + (" (too large)" if ours[-1] >= 10 else "")
+    row("The stripped library without BLAS, MB", disk, figure(theirs[-1]), times(theirs[-1] / ours[-1]), "under 10 MB")

@@ -1,0 +1,43 @@
+"""The named workloads, and the ratios to the faster peer that xgrad is held to."""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+
+class Workload(NamedTuple):
+    load: str  # the kind and its sizes, as steps.cpp takes them
+    must: float = 0
+    aim: float = math.nan
+    flops: float = math.nan  # in the matrix products of one step
+
+
+def mlp(batch: int, widths: list[int], must: float, aim: float) -> Workload:
+    weights = [inputs * outputs for inputs, outputs in pairwise(widths)]
+    # A layer has one product forward and two backward, but the input needs no gradient.
+    flops = 2 * batch * (3 * sum(weights) - weights[0])
+    return Workload(f"mlp {batch} {' '.join(map(str, widths))}", must, aim, flops)
+
+
+CNN_FLOPS = 2 * 64 * (2 * 28 * 28 * 9 * 16 + 3 * 14 * 14 * 9 * 16 * 32 + 3 * 1568 * 10)
+# Causal attention counts as half of the full one.
+GPT_FLOPS = 2 * 3 * 16 * 64 * (4 * (12 * 128 * 128 + 64 * 128) + 128 * 256)
+LSTM_FLOPS = 2 * 32 * 32 * 4 * 128 * (2 * 64 + 3 * 128)
+
+WORKLOADS = {
+    "fixture": Workload("fixture", 20, 40),
+    "mlp-small": mlp(32, [16, 64, 64, 4], 5, 10),
+    "mlp-mnist": mlp(128, [784, 256, 128, 10], 1.5, 2),
+    "mlp-wide": mlp(512, [1024, 1024, 1024, 10], 1.3, 2),
+    "cnn": Workload("cnn 64", 1.5, 2.5, CNN_FLOPS),
+    "gpt": Workload("gpt 16", 1.3, 2, GPT_FLOPS),
+    "lstm": Workload("lstm 32", 1.5, flops=LSTM_FLOPS),
+    "infer": Workload("infer 1 784 256 128 10", 1.5),
+    "adamw-many": Workload("adamw 1000 256", 20, 35),
+    "adamw-large": Workload(f"adamw 16 {2**21}", 0.95),
+}
+
+
+def find(name: str) -> Workload:
+    """A named workload, or one spelt out as in mlp:32,16,64,4."""
+    return WORKLOADS.get(name) or Workload(name.replace(":", " ").replace(",", " "))
