@@ -1,0 +1,299 @@
+#include <algorithm>
+#include <cstring>
+#include <xgrad/autograd/factories.hpp>
+#include <xgrad/autograd/internal/slices.hpp>
+#include <xgrad/autograd/record.hpp>
+#include <xgrad/tensor/internal/copy.hpp>
+#include <xgrad/tensor/internal/dims.hpp>
+#include <xgrad/tensor/threads.hpp>
+
+namespace xgrad {
+
+using namespace detail;
+
+namespace {
+
+std::int64_t checked_sum(const char* op, std::int64_t a, std::int64_t b) {
+  std::int64_t sum = 0;
+  if (__builtin_add_overflow(a, b, &sum)) fail("{}: the size {} + {} overflows", op, a, b);
+  return sum;
+}
+
+std::int64_t repeated_size(const char* op, std::int64_t size, std::int64_t times) {
+  std::int64_t product = 0;
+  if (times < 0 || __builtin_mul_overflow(size, times, &product)) {
+    fail("{}: cannot repeat {} slices {} times", op, size, times);
+  }
+  return product;
+}
+
+Tensor converted(const char* op, const Tensor& x, DType dtype) {
+  Tensor y = make_tensor(x.shape(), dtype);
+  copy(array(y), array(x));
+  if (is_floating_point(dtype)) record(op, y, {x}, {}, [](Backward& pass) { pass.give(0, pass.grad()); });
+  return y;
+}
+
+/// Copies `part` into the contiguous `whole`, from slice `start` along `dim`, which `part` may lack.
+void place(const Array& whole, std::int64_t dim, std::int64_t start, const Array& part) {
+  if (part.numel == 0) return;
+  const std::int64_t inner = size_between(whole.shape, dim + 1, whole.dim());
+  if (!part.contiguous || part.dtype != whole.dtype) {
+    Shape steps = whole.strides;
+    if (part.dim() < whole.dim()) steps.erase(dim);
+    return copy(Array(whole, part.shape, steps, start * inner), part);
+  }
+  const std::int64_t bytes = element_size(whole.dtype);
+  const std::int64_t run = size_between(part.shape, dim, part.dim());
+  const std::int64_t pitch = whole.shape[dim] * inner;
+  parallel_for(size_between(whole.shape, 0, dim), grain_for(run), [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i) {
+      std::memcpy(whole.data + (i * pitch + start * inner) * bytes, part.data + i * run * bytes, run * bytes);
+    }
+  });
+}
+
+DType common_dtype(const char* op, TensorList tensors) {
+  if (tensors.size() == 0) fail("{}: the list of tensors is empty", op);
+  DType dtype = boolean;
+  for (std::size_t i = 0; i < tensors.size(); ++i) dtype = promote_types(dtype, array(op, tensors[i]).dtype);
+  return dtype;
+}
+
+/// `length` slices along `dim`, of which slice `i` is slice `source(i)` of `x`.
+template <class Source>
+Tensor reorder(const char* op, const Tensor& x, std::int64_t dim, std::int64_t length, Source source) {
+  const Slices slices{dim, dim + 1, Array({length}, int64)};
+  for (std::int64_t i = 0; i < length; ++i) slices.positions.as<std::int64_t>()[i] = source(i);
+  return take(op, x, slices);
+}
+
+/// These ops promise a new tensor even where they had nothing to do.
+Tensor distinct(const char* op, const Tensor& y, const Tensor& x) {
+  return array(y).storage.get() == array(x).storage.get() ? converted(op, y, y.dtype()) : y;
+}
+
+Tensor triangle(const char* op, const Tensor& x, std::int64_t diagonal, bool lower) {
+  const Array& source = array(op, x);
+  if (source.dim() < 2) fail("{}: the input needs at least 2 dimensions, but has shape {}", op, source.shape);
+  Tensor y = make_tensor(source.shape, source.dtype);
+  const Array& out = array(y);
+  copy(out, source);
+  const std::int64_t rows = out.shape[-2];
+  const std::int64_t columns = out.shape[-1];
+  const std::int64_t bytes = element_size(out.dtype);
+  const std::int64_t first_edge = std::clamp(diagonal, -rows, columns) + (lower ? 1 : 0);
+  for (std::int64_t row = 0; row * columns < out.numel; ++row) {
+    const std::int64_t edge = std::clamp<std::int64_t>(first_edge + row % rows, 0, columns);
+    std::memset(out.data + (row * columns + (lower ? edge : 0)) * bytes, 0, (lower ? columns - edge : edge) * bytes);
+  }
+  record(op, y, {x}, {}, [=](Backward& pass) { pass.give(0, triangle(op, pass.grad(), diagonal, lower)); });
+  return y;
+}
+
+/// The amounts of padding for every dimension.
+struct Margins {
+  Shape before;
+  Shape after;
+};
+
+Tensor pad_constant(const Tensor& x, const Margins& margins, double value) {
+  const Array& source = array(x);
+  Shape padded = source.shape;
+  Shape kept = source.shape;
+  Margins reverse = margins;
+  for (std::int64_t d = 0; d < source.dim(); ++d) {
+    padded[d] += margins.before[d] + margins.after[d];
+    kept[d] += std::min<std::int64_t>(margins.before[d], 0) + std::min<std::int64_t>(margins.after[d], 0);
+    reverse.before[d] = -margins.before[d];
+    reverse.after[d] = -margins.after[d];
+  }
+  Tensor y = full(padded, value, {.dtype = source.dtype});
+  const auto middle = [&](const Array& of, const Shape& before) {
+    std::int64_t offset = 0;
+    for (std::int64_t d = 0; d < of.dim(); ++d) offset += std::max<std::int64_t>(before[d], 0) * of.strides[d];
+    return Array(of, kept, of.strides, offset);
+  };
+  if (kept.numel() > 0) copy(middle(array(y), margins.before), middle(source, reverse.before));
+  record("pad", y, {x}, {}, [reverse](Backward& pass) { pass.give(0, pad_constant(pass.grad(), reverse, 0)); });
+  return y;
+}
+
+Tensor pad_from_inside(const Tensor& x, std::int64_t dim, std::int64_t before, std::int64_t after,
+                       const std::string& mode) {
+  const bool reflect = mode == "reflect";
+  const bool circular = mode == "circular";
+  const std::int64_t size = x.size(dim);
+  // A circle closes around what is left after cropping.
+  const std::int64_t first = std::max<std::int64_t>(-before, 0);
+  const std::int64_t kept = size - first + std::min<std::int64_t>(after, 0);
+  const std::int64_t most = reflect ? size - 1 : circular ? kept : size > 0 ? INT64_MAX : 0;
+  if (std::max(before, after) > most) {
+    fail("pad: {} padding of dimension {} of {} is at most {}, but got {} and {}", mode, dim, x.shape(), most, before,
+         after);
+  }
+  return reorder("pad", x, dim, size + before + after, [&](std::int64_t i) {
+    const std::int64_t at = i - before;
+    if (circular) return first + (at - first + kept) % kept;
+    const std::int64_t edge = std::clamp<std::int64_t>(at, 0, size - 1);
+    return reflect ? 2 * edge - at : edge;
+  });
+}
+
+}  // namespace
+
+Tensor clone(const Tensor& x) { return converted("clone", x, array("clone", x).dtype); }
+Tensor contiguous(const Tensor& x) { return array("contiguous", x).contiguous ? x : clone(x); }
+Tensor to(const Tensor& x, DType dtype) { return array("to", x).dtype == dtype ? x : converted("to_copy", x, dtype); }
+
+Tensor cat(TensorList tensors, std::int64_t dim) {
+  const DType dtype = common_dtype("cat", tensors);
+  // As in PyTorch, an empty vector joins anything, so that a result can grow from one.
+  const auto is_blank = [&](std::size_t i) { return tensors[i].dim() == 1 && tensors[i].numel() == 0; };
+  std::size_t model = 0;
+  while (model + 1 < tensors.size() && is_blank(model)) ++model;
+  Shape shape = tensors[model].shape();
+  if (shape.empty()) fail("cat: tensor {} is a scalar, which has no dimension to join along; use stack", model);
+  dim = wrap_dim("cat", dim, shape.size());
+
+  PoolVector<std::int64_t> starts(tensors.size() + 1);
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    shape[dim] = tensors[i].dim() == shape.size() ? tensors[i].shape()[dim] : 0;
+    if (tensors[i].shape() != shape && !is_blank(i)) {
+      fail("cat: shapes may differ only in dimension {}, but tensor {} is {} and tensor {} is {}", dim, model,
+           tensors[model].shape(), i, tensors[i].shape());
+    }
+    starts[i + 1] = checked_sum("cat", starts[i], shape[dim]);
+  }
+  shape[dim] = starts.back();
+  Tensor y = make_tensor(shape, dtype);
+  for (std::size_t i = 0; i < tensors.size(); ++i) place(array(y), dim, starts[i], array(tensors[i]));
+  record("cat", y, tensors, {}, [dim, starts = std::move(starts)](Backward& pass) {
+    for (std::size_t i = 0; i + 1 < starts.size(); ++i) {
+      if (!pass.needs(i)) continue;
+      if (starts[i + 1] > starts[i]) {
+        pass.give(i, pass.grad().narrow(dim, starts[i], starts[i + 1] - starts[i]));
+      } else {
+        const NoGradGuard nothing_to_record;
+        gradient_buffer(pass, i);
+      }
+    }
+  });
+  return y;
+}
+
+Tensor stack(TensorList tensors, std::int64_t dim) {
+  const DType dtype = common_dtype("stack", tensors);
+  const std::int64_t count = std::ssize(tensors);
+  Shape shape = tensors[0].shape();
+  for (std::int64_t i = 1; i < count; ++i) {
+    if (tensors[i].shape() != shape) {
+      fail("stack: shapes must be equal, but tensor 0 is {} and tensor {} is {}", shape, i, tensors[i].shape());
+    }
+  }
+  dim = wrap_dim("stack", dim, shape.size() + 1);
+  shape.insert(dim, count);
+  Tensor y = make_tensor(shape, dtype);
+  for (std::int64_t i = 0; i < count; ++i) place(array(y), dim, i, array(tensors[i]));
+  record("stack", y, tensors, {}, [dim, count](Backward& pass) {
+    for (std::int64_t i = 0; i < count; ++i) {
+      if (pass.needs(i)) pass.give(i, pass.grad().select(dim, i));
+    }
+  });
+  return y;
+}
+
+Tensor repeat(const Tensor& x, const Shape& repeats) {
+  if (repeats.size() < array("repeat", x).dim()) {
+    fail("repeat: the counts {} are fewer than the dimensions of {}", repeats, x.shape());
+  }
+  Tensor y = x;
+  while (y.dim() < repeats.size()) y = y.unsqueeze(0);
+  for (std::int64_t d = y.dim() - 1; d >= 0; --d) {
+    if (repeats[d] == 1) continue;
+    const std::int64_t size = y.size(d);
+    y = reorder("repeat", y, d, repeated_size("repeat", size, repeats[d]), [size](std::int64_t i) { return i % size; });
+  }
+  return distinct("repeat", y, x);
+}
+
+Tensor repeat_interleave(const Tensor& x, Operand repeats, std::optional<std::int64_t> dim) {
+  const char* op = "repeat_interleave";
+  const Tensor source = array(op, x).dim() > 0 && dim ? x : x.flatten();
+  const std::int64_t along = wrap_dim(op, dim.value_or(0), source.dim());
+  const std::int64_t size = source.size(along);
+  const Tensor given = repeats.tensor() != nullptr ? *repeats.tensor() : full({}, repeats.number());
+  if (array(op, given).dtype != int64 && given.dtype() != int32) {
+    fail("{}: the counts must be int64 or int32, but are {}", op, given.dtype());
+  }
+  if (given.dim() > 1 || (given.numel() != 1 && given.numel() != size)) {
+    fail("{}: {} slices need one count or a vector of {}, but got shape {}", op, size, size, given.shape());
+  }
+  std::vector<std::int64_t> counts = given.expand({size}).to_vector<std::int64_t>();
+  std::int64_t length = 0;
+  for (const std::int64_t count : counts) {
+    if (count < 0) fail("{}: a count must not be negative, but is {}", op, count);
+    length = checked_sum(op, length, count);
+  }
+  return reorder(op, source, along, length, [&counts, slice = std::int64_t{0}](std::int64_t /*i*/) mutable {
+    while (counts[slice]-- == 0) ++slice;
+    return slice;
+  });
+}
+
+Tensor flip(const Tensor& x, const Dims& dims) {
+  const std::int64_t rank = array("flip", x).dim();
+  std::array<bool, Shape::max_rank> flipped{};
+  Tensor y = x;
+  for (const std::int64_t given : dims) {
+    const std::int64_t dim = wrap_dim("flip", given, rank);
+    if (std::exchange(flipped[dim], true)) fail("flip: dimension {} appears twice in {}", dim, dims);
+    if (rank == 0) continue;
+    y = reorder("flip", y, dim, x.size(dim), [last = x.size(dim) - 1](std::int64_t i) { return last - i; });
+  }
+  return distinct("flip", y, x);
+}
+
+Tensor roll(const Tensor& x, std::int64_t shift, std::int64_t dim) {
+  dim = wrap_dim("roll", dim, array("roll", x).dim());
+  if (x.dim() == 0) return converted("roll", x, x.dtype());
+  const std::int64_t size = x.size(dim);
+  return reorder("roll", x, dim, size, [=](std::int64_t i) { return (i + size - shift % size) % size; });
+}
+
+Tensor tril(const Tensor& x, std::int64_t diagonal) { return triangle("tril", x, diagonal, /*lower=*/true); }
+Tensor triu(const Tensor& x, std::int64_t diagonal) { return triangle("triu", x, diagonal, /*lower=*/false); }
+
+Tensor pad(const Tensor& x, const std::vector<std::int64_t>& amounts, const PadOptions& options) {
+  const Shape& shape = array("pad", x).shape;
+  if (amounts.size() % 2 != 0 || std::ssize(amounts) > 2 * shape.size()) {
+    fail("pad: the shape {} takes up to {} pairs of amounts, but got {} amounts", shape, shape.size(), amounts.size());
+  }
+  Margins margins;
+  for (std::int64_t d = 0; d < shape.size(); ++d) {
+    const std::size_t pair = 2 * (shape.size() - 1 - d);
+    const std::int64_t before = pair < amounts.size() ? amounts[pair] : 0;
+    const std::int64_t after = pair < amounts.size() ? amounts[pair + 1] : 0;
+    if (std::min({before, after, checked_sum("pad", before, after)}) < -shape[d]) {
+      fail("pad: {} and {} crop more than dimension {} of {} has", before, after, d, shape);
+    }
+    checked_sum("pad", shape[d], before + after);
+    margins.before.push_back(before);
+    margins.after.push_back(after);
+  }
+  const std::string& mode = options.mode;
+  if (mode == "constant") return pad_constant(x, margins, options.value);
+  if (mode != "reflect" && mode != "replicate" && mode != "circular") {
+    fail("pad: the mode must be constant, reflect, replicate or circular, but is '{}'", mode);
+  }
+  if (options.value != 0) fail("pad: {} padding takes no value, but got {}", mode, options.value);
+  Tensor y = x;
+  for (std::int64_t d = shape.size() - 1; d >= 0; --d) {
+    if (margins.before[d] != 0 || margins.after[d] != 0) {
+      y = pad_from_inside(y, d, margins.before[d], margins.after[d], mode);
+    }
+  }
+  return distinct("pad", y, x);
+}
+
+}  // namespace xgrad
