@@ -20,13 +20,19 @@ struct SaveOptions {
   bool compress = false;
 };
 
+/// The keyword argument of `load`.
+struct LoadOptions {
+  /// Keeps a safetensors file's "__metadata__", which a model's `load_state_dict` would not expect.
+  bool metadata = false;
+};
+
 /// Writes a file. It is atomic and durable: after a crash or an error, `path` holds the old file or the whole new one.
 void save(const std::string& path, const State& state, const SaveOptions& options = {});
 void save(std::ostream& out, const State& state, const SaveOptions& options = {});
 
 /// Reads a file in any of the formats, which it tells by content. Nothing in the file is ever run.
-State load(const std::string& path);
+State load(const std::string& path, const LoadOptions& options = {});
 /// The same from a stream's position. After `.npy` or safetensors data a seekable stream can be read further.
-State load(std::istream& in);
+State load(std::istream& in, const LoadOptions& options = {});
 
 }  // namespace xgrad::io

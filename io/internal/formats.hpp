@@ -1,0 +1,29 @@
+#pragma once
+
+#include <xgrad/autograd/state.hpp>
+#include <xgrad/io/internal/zip.hpp>
+
+// The formats behind `io::load` and `io::save`. A writer checks the whole state before it writes a byte.
+
+namespace xgrad::detail {
+
+inline constexpr std::string_view npy_magic = "\x93NUMPY";
+
+Tensor read_npy(Source& source);
+void write_npy(std::ostream& out, const State& state);
+
+State read_npz(ZipReader& archive);
+void write_npz(std::ostream& out, const State& state, bool compress);
+
+State read_safetensors(Source& source, bool keep_metadata);
+void write_safetensors(std::ostream& out, const State& state);
+
+/// `folder` is the archive's top folder, with its slash.
+State read_pytorch(ZipReader& archive, const std::string& folder);
+void write_pytorch(std::ostream& out, const State& state);
+
+/// The state in the pickle of a PyTorch file. `open` gives the bytes of the storage with a key.
+State unpickle_state(std::string_view pickle, const std::function<std::unique_ptr<Source>(const std::string&)>& open,
+                     bool big_endian);
+
+}  // namespace xgrad::detail

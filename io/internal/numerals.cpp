@@ -1,0 +1,96 @@
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <xgrad/io/internal/numerals.hpp>
+#include <xgrad/io/internal/text.hpp>
+
+namespace xgrad::detail {
+namespace {
+
+using Tokens = std::initializer_list<std::string_view>;
+
+/// Removes the one of `tokens` that `text` starts with, and returns it.
+std::string_view strip_front(std::string_view& text, Tokens tokens) {
+  for (const std::string_view token : tokens) {
+    if (text.starts_with(token)) return text.remove_prefix(token.size()), token;
+  }
+  return {};
+}
+
+std::string_view strip_back(std::string_view& text, Tokens tokens) {
+  for (const std::string_view token : tokens) {
+    if (text.ends_with(token)) return text.remove_suffix(token.size()), token;
+  }
+  return {};
+}
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/// The digits without their marks between thousands, and with a decimal point; empty if the groups are wrong.
+std::string ungroup(std::string_view text, char decimal) {
+  const auto digits = [&] { return std::find_if_not(text.begin(), text.end(), is_digit) - text.begin(); };
+  std::string plain;
+  for (std::string_view mark;;) {
+    const auto count = digits();
+    plain += text.substr(0, count);
+    text.remove_prefix(count);
+    const std::string_view next =
+        strip_front(text, {decimal == '.' ? "," : ".", " ", "'", "’", "\u00A0", "\u202F", "\u2009"});
+    if (next.empty()) break;
+    const bool leads = mark.empty() ? count >= 1 && count <= 3 && plain[0] != '0' : next == mark;
+    // In India's 12,34,567 only the last group has three digits.
+    const bool lakh = next == "," && digits() == 2 && text.substr(2).starts_with(',');
+    if (!leads || (digits() != 3 && !lakh)) return {};
+    mark = next;
+  }
+  if (text.starts_with(decimal)) return plain.append(".").append(text.substr(1));
+  return text.starts_with('.') ? std::string() : plain.append(text);
+}
+
+std::optional<Numeral> parse_plain(std::string_view text) {
+  Numeral numeral;
+  const char* end = text.data() + text.size();
+  std::int64_t integer = 0;
+  if (const auto [stop, error] = std::from_chars(text.data(), end, integer); stop == end && error == std::errc()) {
+    return Numeral{static_cast<double>(integer), integer, {}};
+  }
+  const auto [stop, error] = std::from_chars(text.data(), end, numeral.value);
+  if (stop != end || error != std::errc() || std::isnan(numeral.value)) return {};
+  return numeral;
+}
+
+}  // namespace
+
+std::optional<Numeral> parse_numeral(std::string_view text, char decimal) {
+  if (text.empty()) return {};
+  if (decimal == '.') {
+    if (const auto numeral = parse_plain(text)) return numeral;
+  }
+  const bool bracketed = text.starts_with('(') && text.ends_with(')');  // an accountant's minus
+  if (bracketed) text = text.substr(1, text.size() - 2);
+  const Tokens signs{"+", "-", "−", "–"};
+  const Tokens units{"$", "€", "£", "¥", "₹", "%"};
+  std::string_view sign = strip_front(text, signs);
+  std::string_view unit = strip_front(text, units);
+  if (unit.empty()) unit = strip_back(text, units);
+  text = trim(text);
+  if (sign.empty()) sign = strip_front(text, signs);
+  if (text.starts_with('-') || (bracketed && !sign.empty())) return {};
+
+  const bool negative = bracketed || (!sign.empty() && sign != "+");
+  const auto numeral = parse_plain((negative ? "-" : "") + ungroup(text, decimal));
+  if (!numeral) return {};
+  return unit == "%" ? Numeral{numeral->value / 100, {}, unit} : Numeral{numeral->value, numeral->integer, unit};
+}
+
+bool is_numeral(std::string_view text) { return parse_numeral(text, '.') || parse_numeral(text, ','); }
+
+bool is_missing(std::string_view text) {
+  constexpr std::array<std::string_view, 14> marks{"",     "na",   "n/a", "#n/a", "<na>", "nan", "-nan",
+                                                   "null", "none", "?",   "-",    "–",    "—",   "."};
+  if (text.size() > 4 || (!text.empty() && is_digit(text.back()))) return false;
+  return std::find(marks.begin(), marks.end(), fold_case(text)) != marks.end();
+}
+
+}  // namespace xgrad::detail

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+// Numbers as people write them in tables.
+
+namespace xgrad::detail {
+
+struct Numeral {
+  double value = 0;
+  /// The exact value, if it is written as an integer and fits.
+  std::optional<std::int64_t> integer;
+  /// A currency sign, "%" or nothing. A percentage's value has been divided by 100.
+  std::string_view unit;
+};
+
+/// Reads "-1.5e3", "1,234.5", "1 234,5", "12%", "$5", "(7)" or "inf", given the `decimal` mark.
+std::optional<Numeral> parse_numeral(std::string_view text, char decimal);
+/// Whether it is a number under either decimal mark.
+bool is_numeral(std::string_view text);
+/// Whether it says that a number is missing.
+bool is_missing(std::string_view text);
+
+}  // namespace xgrad::detail

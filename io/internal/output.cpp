@@ -1,0 +1,164 @@
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <xgrad/io/internal/output.hpp>
+#include <xgrad/tensor/internal/fail.hpp>
+
+namespace xgrad::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail_system(const char* action) {
+  fail("cannot {}: {}", action, std::generic_category().message(errno));
+}
+
+/// The file beside the target that takes the new content. Its name is fixed, so that killed runs do not fill the disk
+/// with leftovers, and a lock keeps two writers apart.
+class PartialFile final : public std::streambuf {
+ public:
+  explicit PartialFile(const fs::path& target) : target_(target), path_(target.string() + ".partial") {
+    do {
+      if (descriptor_ >= 0) ::close(descriptor_);  // the writer that we waited for has renamed this one
+      descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+      if (descriptor_ < 0) fail_system("create it");
+      while (::flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {
+      }
+    } while (!still_named());
+  }
+  PartialFile(const PartialFile&) = delete;
+  PartialFile& operator=(const PartialFile&) = delete;
+  ~PartialFile() override {
+    if (!committed_) ::unlink(path_.c_str());
+    ::close(descriptor_);
+  }
+
+  /// Empties a leftover, and takes on the permissions of the file that this one will replace.
+  void prepare() const {
+    if (::ftruncate(descriptor_, 0) != 0) fail_system("write it");
+    struct stat old {};
+    if (::stat(target_.c_str(), &old) == 0) ::fchmod(descriptor_, (old.st_mode & 0777U) | S_IWUSR);
+  }
+
+  void commit() {
+    drain();
+    if (::fsync(descriptor_) != 0 && errno != EINVAL) fail_system("write it");
+    if (::rename(path_.c_str(), target_.c_str()) != 0) fail_system("replace it");
+    committed_ = true;
+    // The new name is durable only once its folder is.
+    const int folder = ::open(fs::absolute(target_).parent_path().c_str(), O_RDONLY | O_CLOEXEC);
+    if (folder < 0) return;
+    ::fsync(folder);
+    ::close(folder);
+  }
+
+ private:
+  static constexpr std::size_t buffer_bytes = 1 << 18;
+  static constexpr std::int64_t writeback_bytes = 1 << 23;
+
+  bool still_named() const {
+    struct stat opened {};
+    struct stat named {};
+    return ::fstat(descriptor_, &opened) == 0 && ::stat(path_.c_str(), &named) == 0 && opened.st_ino == named.st_ino;
+  }
+
+  void put(std::string_view bytes) {
+    while (!bytes.empty()) {
+      const auto count = ::pwrite(descriptor_, bytes.data(), std::min<std::size_t>(bytes.size(), writeback_bytes), at_);
+      if (count < 0 && errno == EINTR) continue;
+      if (count <= 0) fail_system("write it");
+      bytes.remove_prefix(count);
+      at_ += count;
+#ifdef __linux__
+      // The disk works while we do, which leaves `fsync` little to wait for.
+      for (; sent_ + writeback_bytes <= at_; sent_ += writeback_bytes) {
+        ::sync_file_range(descriptor_, sent_, writeback_bytes, SYNC_FILE_RANGE_WRITE);
+      }
+#endif
+    }
+  }
+
+  void drain() {
+    put(pending_);
+    pending_.clear();
+  }
+
+  std::streamsize xsputn(const char* data, std::streamsize count) override {
+    const std::string_view bytes(data, count);
+    if (pending_.size() + bytes.size() > buffer_bytes) drain();
+    if (bytes.size() > buffer_bytes) {
+      put(bytes);
+    } else {
+      pending_ += bytes;
+    }
+    return count;
+  }
+
+  int_type overflow(int_type byte) override {
+    pending_ += traits_type::to_char_type(byte);
+    return byte;
+  }
+
+  pos_type seekpos(pos_type position, std::ios::openmode /*which*/) override {
+    drain();
+    at_ = position;
+    return position;
+  }
+
+  fs::path target_;
+  std::string path_;
+  int descriptor_ = -1;
+  bool committed_ = false;
+  std::string pending_;
+  std::int64_t at_ = 0;    // where `pending_` goes
+  std::int64_t sent_ = 0;  // how much is on its way to the disk
+};
+
+}  // namespace
+
+void replace_file(const std::string& path, const std::function<void(std::ostream&)>& write) {
+  std::error_code error;
+  if (path.empty()) fail("the file's name is empty");
+  if (fs::is_directory(path, error)) fail("it is a folder, not a file");
+  if (fs::is_other(path, error)) {
+    std::ofstream device(path, std::ios::binary);
+    if (!device) fail_system("open it");
+    write(device);
+    return;
+  }
+  fs::path target = path;
+  constexpr int most_links = 40;
+  for (int i = 0; i < most_links && fs::is_symlink(target, error); ++i) {
+    target = target.parent_path() / fs::read_symlink(target, error);
+  }
+  PartialFile file(target);
+  file.prepare();
+  std::ostream out(&file);
+  out.exceptions(std::ios::badbit);  // lets the buffer's own error through
+  write(out);
+  file.commit();
+}
+
+bool can_rewind(const std::ostream& out) { return dynamic_cast<const PartialFile*>(out.rdbuf()) != nullptr; }
+
+void write_bytes(std::ostream& out, std::string_view bytes) {
+  errno = 0;
+  try {
+    if (out.write(bytes.data(), std::ssize(bytes)).flush()) return;
+  } catch (const std::ios_base::failure&) {  // NOLINT(bugprone-empty-catch): reported below
+  }
+  if (errno != 0) fail_system("write it");
+  fail("cannot write it: the stream is not open, or has failed");
+}
+
+std::string little_endian_bytes(std::uint64_t value, int count) {
+  std::string bytes;
+  for (int i = 0; i < count; ++i, value >>= 8U) bytes += static_cast<char>(value);
+  return bytes;
+}
+
+}  // namespace xgrad::detail

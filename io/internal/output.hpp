@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <iosfwd>
+#include <string>
+#include <string_view>
+
+namespace xgrad::detail {
+
+/// Replaces a file by what `write` produces, atomically and durably. A device or a pipe is simply written to.
+void replace_file(const std::string& path, const std::function<void(std::ostream&)>& write);
+/// Whether `out` is the stream of a `replace_file`. Others may accept a seek and ignore it, as in append mode.
+bool can_rewind(const std::ostream& out);
+
+/// Writes and flushes, or throws.
+void write_bytes(std::ostream& out, std::string_view bytes);
+/// The low `count` bytes of a number.
+std::string little_endian_bytes(std::uint64_t value, int count);
+
+}  // namespace xgrad::detail

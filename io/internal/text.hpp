@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace xgrad::detail {
+
+/// The length of the UTF-8 character that `text` starts with, or 0 if it is not one.
+std::size_t utf8_length(std::string_view text);
+bool is_utf8(std::string_view text);
+void require_utf8(std::string_view text);
+
+/// A text file's bytes as UTF-8 with no byte-order mark. They may be UTF-8, UTF-16 or else Windows-1252.
+std::string decode_text(std::string bytes);
+/// The same from a file.
+std::string read_text(const std::string& path);
+
+/// Without the white space at its ends, no-break and zero-width spaces included.
+std::string_view trim(std::string_view text);
+/// Lower case, for Latin-1, Greek and Cyrillic letters.
+std::string fold_case(std::string_view text);
+/// Text from a file, made fit for a message: in quotes, short and printable.
+std::string excerpt(std::string_view text);
+
+}  // namespace xgrad::detail

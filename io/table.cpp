@@ -1,0 +1,241 @@
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <unordered_map>
+#include <xgrad/autograd/internal/access.hpp>
+#include <xgrad/io/internal/numerals.hpp>
+#include <xgrad/io/internal/sheet.hpp>
+#include <xgrad/io/internal/text.hpp>
+#include <xgrad/tensor/internal/copy.hpp>
+
+namespace xgrad::io {
+namespace {
+
+using namespace detail;
+using Cells = std::vector<std::string_view>;
+
+std::string loose_name(std::string_view name) {
+  std::string loose;
+  for (const char c : fold_case(trim(name))) {
+    const bool is_space = std::string_view(" _-\t\r\n").find(c) != std::string_view::npos;
+    if (!is_space || !loose.ends_with(' ')) loose += is_space ? ' ' : c;
+  }
+  return loose;
+}
+
+std::string listing(const std::vector<std::string>& names) {
+  constexpr std::size_t most = 30;
+  std::string text;
+  for (std::size_t i = 0; i < std::min(names.size(), most); ++i) text += (i > 0 ? ", " : "") + excerpt(names[i]);
+  return text + (names.size() > most ? ", ..." : "");
+}
+
+/// The decimal mark of the first cell that can be read in only one way: "1,5" can, and "1,500" cannot.
+std::optional<char> proven_decimal(const Cells& cells) {
+  for (const std::string_view cell : cells) {
+    if (cell.find_first_of(".,") == std::string_view::npos) continue;
+    const bool with_point = parse_numeral(cell, '.').has_value();
+    if (with_point != parse_numeral(cell, ',').has_value()) return with_point ? '.' : ',';
+  }
+  return {};
+}
+
+bool mostly_numbers(const Cells& cells) {
+  std::int64_t votes = 0;
+  for (const std::string_view cell : cells) {
+    if (!is_missing(cell)) votes += is_numeral(cell) ? 1 : -1;
+  }
+  return votes >= 0;
+}
+
+/// The decimal marks that the table's columns of numbers prove.
+std::string proven_decimals(const Sheet& sheet) {
+  std::string marks;
+  for (const Cells& cells : sheet.columns) {
+    const std::optional<char> mark = proven_decimal(cells);
+    if (mark && marks.find(*mark) == std::string::npos && mostly_numbers(cells)) marks += *mark;
+  }
+  return marks;
+}
+
+/// A column's decimal mark: by its own cells, then by the other columns, whose verdict `marks` keeps, then by custom.
+char decimal_of(const Sheet& sheet, std::size_t column, std::optional<std::string>& marks) {
+  const Cells& cells = sheet.columns[column];
+  if (const auto mark = sheet.decimal ? sheet.decimal : proven_decimal(cells)) return *mark;
+  const auto has_mark = [](std::string_view cell) { return cell.find_first_of(".,") != std::string_view::npos; };
+  const auto doubtful =
+      std::find_if(cells.begin(), cells.end(), [&](auto cell) { return has_mark(cell) && is_numeral(cell); });
+  if (doubtful == cells.end()) return '.';
+  if (!marks) marks = proven_decimals(sheet);
+  if (marks->size() == 1) return marks->front();
+  // Semicolons come from where "1.500" is an integer, and so may a column that has it beside plain integers.
+  const bool beside_integers =
+      std::any_of(cells.begin(), cells.end(), [&](auto cell) { return !has_mark(cell) && is_numeral(cell); });
+  const bool has_comma = std::any_of(cells.begin(), cells.end(), [](auto cell) { return cell.find(',') != cell.npos; });
+  if (!has_comma && marks->empty() && (sheet.separator == ',' || (sheet.separator != ';' && !beside_integers)))
+    return '.';
+  sheet.fail_at(doubtful - cells.begin(), column,
+                "could have a decimal mark or a mark for thousands; set decimal to '.' or ','");
+}
+
+/// Stores a number, unless the dtype would turn it into another.
+bool store(const Numeral& numeral, std::byte* to, DType dtype) {
+  if (is_floating_point(dtype)) {
+    convert(to, dtype, 1, &numeral.value, float64, 1, 1);
+    double stored = 0;
+    convert(&stored, float64, 1, to, dtype, 1, 1);
+    return std::isinf(stored) == std::isinf(numeral.value);
+  }
+  constexpr double exact_below = 0x1p53;
+  if (!numeral.integer && !(std::abs(numeral.value) < exact_below && std::trunc(numeral.value) == numeral.value))
+    return false;
+  const std::int64_t integer = numeral.integer ? *numeral.integer : static_cast<std::int64_t>(numeral.value);
+  std::int64_t stored = 0;
+  convert(to, dtype, 1, &integer, int64, 1, 1);
+  convert(&stored, int64, 1, to, dtype, 1, 1);
+  return stored == integer;
+}
+
+/// Orders labels, and makes those equal that name one class.
+class LabelKeys {
+ public:
+  using Key = std::tuple<double, std::int64_t, std::string>;
+
+  LabelKeys(bool case_sensitive, std::optional<char> decimal) : case_sensitive_(case_sensitive), decimal_(decimal) {}
+  Key operator()(std::string_view label) const {
+    if (const auto numeral = decimal_ ? parse_numeral(label, *decimal_) : std::nullopt) {
+      // Long identifiers differ where their doubles do not.
+      return {numeral->value, std::abs(numeral->value) < 0x1p53 ? 0 : numeral->integer.value_or(0),
+              std::string(numeral->integer || std::abs(numeral->value) < 0x1p53 ? numeral->unit : label)};
+    }
+    return {HUGE_VAL, 1, case_sensitive_ ? std::string(label) : fold_case(label)};
+  }
+
+ private:
+  bool case_sensitive_;
+  std::optional<char> decimal_;  // unset, labels are text
+};
+
+}  // namespace
+
+std::int64_t Table::size() const { return std::ssize(sheet_->lines); }
+
+const std::vector<std::string>& Table::columns() const { return sheet_->names; }
+
+std::optional<std::int64_t> Table::find(const std::string& column) const {
+  const auto& names = sheet_->names;
+  if (const auto exact = std::find(names.begin(), names.end(), column); exact != names.end())
+    return exact - names.begin();
+  std::optional<std::int64_t> found;
+  for (std::int64_t i = 0; i < std::ssize(names); ++i) {
+    if (loose_name(names[i]) != loose_name(column)) continue;
+    if (found)
+      fail("{}: {} could be {} or {}", sheet_->source, excerpt(column), excerpt(names[*found]), excerpt(names[i]));
+    found = i;
+  }
+  return found;
+}
+
+std::size_t Table::position(const std::string& column) const {
+  if (const auto found = find(column)) return *found;
+  fail("{}: there is no column {}; the columns are {}", sheet_->source, excerpt(column), listing(sheet_->names));
+}
+
+bool Table::is_numeric(const std::string& column) const { return mostly_numbers(sheet_->columns[position(column)]); }
+
+std::vector<std::string> Table::text(const std::string& column) const {
+  const Cells& cells = sheet_->columns[position(column)];
+  return {cells.begin(), cells.end()};
+}
+
+Tensor Table::numbers(const std::string& column, const NumbersOptions& options) const {
+  return numbers(std::vector{column}, options).view({size()});
+}
+
+Tensor Table::numbers(const std::vector<std::string>& columns, const NumbersOptions& options) const {
+  const Sheet& sheet = *sheet_;
+  const DType dtype = options.dtype.value_or(get_default_dtype());
+  Array values({size(), columns.size()}, dtype);
+  std::optional<std::string> marks;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    const std::size_t column = position(columns[i]);
+    const char decimal = decimal_of(sheet, column, marks);
+    std::optional<std::string_view> unit;
+    for (std::size_t row = 0; row < sheet.lines.size(); ++row) {
+      const std::string_view cell = sheet.columns[column][row];
+      std::optional<Numeral> numeral = parse_numeral(cell, decimal);
+      if (numeral) {
+        if (!unit) unit = numeral->unit;
+        if (unit != numeral->unit) sheet.fail_at(row, column, "does not have the unit of the cells above it");
+      } else if (!is_missing(cell)) {
+        sheet.fail_at(
+            row, column,
+            is_numeral(cell) ? message("is not a number where the decimal mark is '{}'", decimal) : "is not a number");
+      } else if (options.missing) {
+        numeral = Numeral{*options.missing, {}, {}};
+      } else {
+        sheet.fail_at(row, column, "is a missing value; fill it in, or give the option 'missing' a value");
+      }
+      if (!store(*numeral, values.data + (row * columns.size() + i) * element_size(dtype), dtype)) {
+        sheet.fail_at(row, column, message("does not fit {}", dtype));
+      }
+    }
+  }
+  return make_tensor(std::move(values));
+}
+
+Classes Table::classes(const std::string& column, const ClassesOptions& options) const {
+  const Sheet& sheet = *sheet_;
+  const std::size_t at = position(column);
+  const Cells& cells = sheet.columns[at];
+
+  // Each spelling is looked at once, in the row where it first stands.
+  std::unordered_map<std::string_view, std::int64_t> class_of;
+  std::vector<std::size_t> firsts;
+  bool all_numbers = true;
+  for (std::size_t row = 0; row < cells.size(); ++row) {
+    if (!class_of.emplace(cells[row], 0).second) continue;
+    if (cells[row].empty() && !options.missing)
+      sheet.fail_at(row, at, "is no label; fill it in, or give the option 'missing' one");
+    all_numbers = all_numbers && (cells[row].empty() || is_numeral(cells[row]));
+    firsts.push_back(row);
+  }
+  const auto label = [&](std::size_t row) { return cells[row].empty() ? *options.missing : std::string(cells[row]); };
+  const LabelKeys key(
+      options.case_sensitive,
+      all_numbers ? std::optional(sheet.decimal.value_or(proven_decimal(cells).value_or('.'))) : std::nullopt);
+
+  std::vector<std::string> names = options.names;
+  if (names.empty()) {
+    std::map<LabelKeys::Key, std::string> sorted;
+    for (const std::size_t row : firsts) {
+      const auto [known, is_new] = sorted.emplace(key(label(row)), label(row));
+      if (is_new || all_numbers || known->second == label(row)) continue;
+      warn(message("{}: line {}: the label {} is taken for {}; set case_sensitive to keep them apart", sheet.source,
+                   sheet.lines[row], excerpt(label(row)), excerpt(known->second)));
+    }
+    for (const auto& entry : sorted) names.push_back(entry.second);
+  }
+  std::map<LabelKeys::Key, std::int64_t> numbering;
+  for (const std::string& name : names) {
+    if (!numbering.emplace(key(name), numbering.size()).second) fail("classes: the names hold {} twice", excerpt(name));
+  }
+  for (const std::size_t row : firsts) {
+    const auto found = numbering.find(key(label(row)));
+    if (found == numbering.end()) sheet.fail_at(row, at, "is none of the classes " + listing(names));
+    class_of[cells[row]] = found->second;
+  }
+  Array indices({size()}, int64);
+  for (std::size_t row = 0; row < cells.size(); ++row) indices.as<std::int64_t>()[row] = class_of[cells[row]];
+  return {make_tensor(std::move(indices)), std::move(names)};
+}
+
+Table read_csv(const std::string& path, const CsvOptions& options) {
+  return in_context("read_csv: " + path, [&] { return Table(std::make_shared<Sheet>(path, Input(path), options)); });
+}
+
+Table read_csv(std::istream& in, const CsvOptions& options) {
+  return in_context("read_csv", [&] { return Table(std::make_shared<Sheet>("Table", Input(in), options)); });
+}
+
+}  // namespace xgrad::io
