@@ -50,12 +50,14 @@ class ProgressBar {
 
   std::int64_t total_;
   ProgressOptions options_;
+  std::ostream& out_;
   int terminal_;  // its file descriptor, or -1
   std::int64_t done_;
   Metrics metrics_;
   double started_;
   double shown_;
   bool stale_ = true;
+  bool closed_ = false;
 };
 
 }  // namespace xgrad::train

@@ -30,9 +30,12 @@ void Flags::require(const std::string& name, Variable variable, const std::strin
   app_->get_option(name)->required();
 }
 
-void Flags::parse(int argc, char** argv) {
+void Flags::parse(int argc, char** argv) { parse({argv + 1, argv + argc}, ""); }
+
+void Flags::parse(const std::vector<std::string>& arguments, const std::string& footer) {
+  app_->footer(footer);
   try {
-    app_->parse(argc, argv);
+    app_->parse(std::vector(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::ParseError& error) {
     std::exit(app_->exit(error));
   }

@@ -29,6 +29,8 @@ class Flags {
   void require(const std::string& name, Variable variable, const std::string& help);
   /// Fills the variables. On `--help` or a mistake it prints and exits.
   void parse(int argc, char** argv);
+  /// The same for the arguments that another parser has left, whose own help is `footer`.
+  void parse(const std::vector<std::string>& arguments, const std::string& footer);
 
  private:
   std::unique_ptr<CLI::App> app_;
