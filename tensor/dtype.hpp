@@ -71,7 +71,7 @@ std::ostream& operator<<(std::ostream& out, DType dtype);
 namespace detail {
 
 template <class T>
-constexpr DType dtype_of() {
+constexpr DType element_dtype() {
   constexpr bool signed_integer = std::signed_integral<T>;
   if constexpr (std::same_as<T, bool>) {
     return boolean;
@@ -101,6 +101,6 @@ constexpr DType compute_type(DType dtype) { return dtype == float64 ? float64 : 
 
 /// The dtype whose elements have the C++ type `T`.
 template <class T>
-inline constexpr DType dtype_of = detail::dtype_of<std::remove_cv_t<T>>();
+inline constexpr DType dtype_of = detail::element_dtype<std::remove_cv_t<T>>();
 
 }  // namespace xgrad

@@ -50,7 +50,8 @@ class Counted {
   static void* operator new(std::size_t bytes) { return pool_allocate(bytes); }  // NOLINT(misc-new-delete-overloads)
   static void operator delete(void* block, std::size_t bytes) { pool_free(block, bytes); }
 
-  bool unique() const { return references_.load(std::memory_order_acquire) == 1; }
+  std::int32_t owners() const { return references_.load(std::memory_order_acquire); }
+  bool unique() const { return owners() == 1; }
   void retain() { references_.fetch_add(1, std::memory_order_relaxed); }
   void release() noexcept {
     // A sole owner cannot race with anyone, and so skips the locked instruction.

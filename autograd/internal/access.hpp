@@ -9,6 +9,7 @@ namespace xgrad::detail {
 
 struct Access {
   static const Ref<TensorImpl>& ref(const Tensor& x) { return x.impl_; }
+  static Ref<TensorImpl>& ref(Tensor& x) { return x.impl_; }
   static TensorImpl& impl(const Tensor& x) { return x.impl(); }
   static Tensor wrap(Ref<TensorImpl> impl) {
     Tensor x;
@@ -35,6 +36,9 @@ Tensor make_tensor(Args&&... args) {
 /// Throws unless the elements can be written: the storage is not read-only, and no two share an address.
 /// Whoever then writes calls `storage->count_write()`.
 void check_writable(const char* op, const Array& target);
+
+/// The shape of an op's input, for its backward formula. The input must need a gradient.
+const Shape& input_shape(const Backward& pass, std::size_t input);
 
 /// Where a backward formula may write an input's gradient instead of calling `give`, while grad mode is off.
 struct GradientTarget {

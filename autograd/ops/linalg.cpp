@@ -1,0 +1,91 @@
+#include <xgrad/autograd/internal/pointwise.hpp>
+#include <xgrad/tensor/internal/copy.hpp>
+#include <xgrad/tensor/internal/dims.hpp>
+#include <xgrad/tensor/internal/multiply.hpp>
+#include <xgrad/tensor/threads.hpp>
+
+namespace xgrad {
+
+using namespace detail;
+
+namespace {
+
+Shape leading(const Shape& shape, std::int64_t dropped) {
+  Shape result;
+  for (std::int64_t dim = 0; dim < shape.size() - dropped; ++dim) result.push_back(shape[dim]);
+  return result;
+}
+
+/// Matrix number `index` of a batch, to which the leading dimensions of `x` broadcast.
+template <class T>
+Matrix<T> batch_matrix(const Array& x, const Shape& batch, std::int64_t index) {
+  Matrix<T> matrix = last_matrix<T>(x);
+  for (std::int64_t dim = -1; dim >= 2 - x.dim(); index /= batch[dim--]) {
+    if (x.shape[dim - 2] != 1) matrix.data += index % batch[dim] * x.strides[dim - 2];
+  }
+  return matrix;
+}
+
+/// `a b`, laid out by columns if asked, so that the gradient of a transposed weight needs no copy.
+Tensor product_like(const Tensor& a, const Tensor& b, bool by_columns) {
+  return by_columns ? matmul(b.transpose(-1, -2), a.transpose(-1, -2)).transpose(-1, -2) : matmul(a, b);
+}
+
+bool is_by_columns(const Tensor& x) { return x.strides()[-2] == 1 && x.strides()[-1] > 1; }
+
+/// Both have two dimensions or more, and the dtype in which they are computed.
+Tensor batched_product(const Tensor& a, const Tensor& b, const Shape& batch) {
+  const std::int64_t m = a.shape()[-2];
+  const std::int64_t k = a.shape()[-1];
+  const std::int64_t n = b.shape()[-1];
+  Shape shape = batch;
+  shape.push_back(m);
+  shape.push_back(n);
+  Tensor y = make_tensor(shape, a.dtype());
+  visit_real(y.dtype(), [&]<class T>() {
+    parallel_for(y.numel() > 0 ? batch.numel() : 0, grain_for_products(m * n * k),
+                 [&](std::int64_t begin, std::int64_t end) {
+                   for (std::int64_t i = begin; i < end; ++i) {
+                     multiply<T>({m, n, k, batch_matrix<T>(array(a), batch, i), batch_matrix<T>(array(b), batch, i),
+                                  array(y).as<T>() + i * m * n, n});
+                   }
+                 });
+  });
+  record("matmul", y, {a, b}, {is_tracked(b) ? a : no_tensor, is_tracked(a) ? b : no_tensor},
+         [a_by_columns = is_by_columns(a), b_by_columns = is_by_columns(b)](Backward& pass) {
+           if (pass.needs(0)) pass.give(0, product_like(pass.grad(), pass.saved(1).transpose(-1, -2), a_by_columns));
+           if (pass.needs(1)) pass.give(1, product_like(pass.saved(0).transpose(-1, -2), pass.grad(), b_by_columns));
+         });
+  return y;
+}
+
+}  // namespace
+
+Tensor matmul(const Tensor& a, const Tensor& b) {
+  const Shape& left = array("matmul", a).shape;
+  const Shape& right = array("matmul", b).shape;
+  const DType dtype = a.dtype();
+  if (left.empty() || right.empty()) fail("matmul: cannot multiply {} by {}: a scalar has no inner size", left, right);
+  if (const std::int64_t inner = right[right.size() > 1 ? -2 : 0]; left[-1] != inner) {
+    fail("matmul: cannot multiply {} by {}: inner sizes {} and {} differ", left, right, left[-1], inner);
+  }
+  if (dtype != b.dtype() || dtype == boolean) fail("matmul: cannot multiply {} by {}", dtype, b.dtype());
+
+  if (right.size() == 1) return matmul(a, b.unsqueeze(1)).squeeze(-1);
+  if (left.size() == 1) return matmul(a.unsqueeze(0), b).squeeze(-2);
+  const Shape batch = broadcast_shapes("matmul", leading(left, 2), leading(right, 2));
+  if (!is_floating_point(dtype)) return (a.unsqueeze(-1) * b.unsqueeze(-3)).sum(-2).to(dtype);
+  if (dtype != compute_type(dtype)) return matmul(a.to(float32), b.to(float32)).to(dtype);
+  // One tall product is faster than a batch of them, and sums the gradient of `b` on the way.
+  if (right.size() == 2 && left.size() > 2) return matmul(a.flatten(0, -2), b).unflatten(0, leading(left, 1));
+  return batched_product(a, b, batch);
+}
+
+Tensor outer(const Tensor& a, const Tensor& b) {
+  if (array("outer", a).dim() != 1 || array("outer", b).dim() != 1) {
+    fail("outer: expected two vectors, but the shapes are {} and {}", a.shape(), b.shape());
+  }
+  return a.unsqueeze(1) * b;
+}
+
+}  // namespace xgrad

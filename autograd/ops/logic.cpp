@@ -1,0 +1,114 @@
+#include <cmath>
+#include <xgrad/autograd/internal/pointwise.hpp>
+
+namespace xgrad {
+
+using namespace detail;
+
+namespace {
+
+using Int = std::int64_t;
+
+template <class Relation>
+Tensor compare(const char* op, Op kernel, Operand a, Operand b) {
+  const Function test{op, kernel, nullptr, [](Int x, Int y) -> Int { return Relation()(x, y); }, true};
+  const DType dtype = result_type(op, {a, b});
+  if (dtype != float16 && dtype != bfloat16) return compute(test, {a, b});
+  // The kernel works in float32, but 0.1 must equal the float16 that was made from it.
+  return compute(test, {as_tensor(a, dtype).detach().to(dtype), as_tensor(b, dtype).detach().to(dtype)});
+}
+
+/// A kernel on truth values as the numbers 0 and 1.
+Tensor combine(const char* op, Op kernel, const Tensor& a, const Tensor& b) {
+  Tensor y = make_tensor(result_shape(op, {a, b}), boolean);
+  apply(kernel, float32, array(y), {array(a.to(boolean)), array(b.to(boolean))});
+  return y;
+}
+
+const Tensor& expect_boolean(const char* op, const Tensor& x) {
+  if (array(op, x).dtype != boolean) fail("{}: expected a bool tensor, but it is {}", op, x.dtype());
+  return x;
+}
+
+Tensor choose(const char* op, const Tensor& condition, Operand a, Operand b, DType dtype) {
+  Tensor y = make_tensor(result_shape(op, {expect_boolean(op, condition), a, b}), dtype);
+  if (is_floating_point(dtype)) {
+    apply(Op::where, dtype, array(y), {array(condition), input_of(a), input_of(b)});
+  } else {
+    const Array kept(y.shape(), int64);
+    apply(
+        +[](Int c, Int v) { return c != 0 ? v : 0; }, kept, array(condition), array(as_tensor(a, dtype)));
+    apply(
+        +[](Int c, Int v) { return c != 0 ? 0 : v; }, array(y), array(condition), array(as_tensor(b, dtype)));
+    apply(
+        +[](Int u, Int v) { return u | v; }, array(y), array(y), kept);
+  }
+  record(op, y, {tensor_of(a), tensor_of(b)}, {condition}, [](Backward& pass) {
+    if (pass.needs(0)) pass.give(0, where(pass.saved(0), pass.grad(), 0));
+    if (pass.needs(1)) pass.give(1, where(pass.saved(0), 0, pass.grad()));
+  });
+  return y;
+}
+
+}  // namespace
+
+Tensor eq(Operand a, Operand b) { return compare<std::equal_to<>>("eq", Op::eq, a, b); }
+Tensor ne(Operand a, Operand b) { return compare<std::not_equal_to<>>("ne", Op::ne, a, b); }
+Tensor lt(Operand a, Operand b) { return compare<std::less<>>("lt", Op::lt, a, b); }
+Tensor le(Operand a, Operand b) { return compare<std::less_equal<>>("le", Op::le, a, b); }
+Tensor gt(Operand a, Operand b) { return compare<std::less<>>("gt", Op::lt, b, a); }
+Tensor ge(Operand a, Operand b) { return compare<std::less_equal<>>("ge", Op::le, b, a); }
+
+Tensor logical_and(const Tensor& a, const Tensor& b) { return combine("logical_and", Op::mul, a, b); }
+Tensor logical_or(const Tensor& a, const Tensor& b) { return combine("logical_or", Op::add, a, b); }
+Tensor logical_xor(const Tensor& a, const Tensor& b) { return combine("logical_xor", Op::ne, a, b); }
+Tensor logical_not(const Tensor& x) { return combine("logical_not", Op::eq, x, as_tensor(false, boolean)); }
+
+Tensor operator&(const Tensor& a, const Tensor& b) {
+  return logical_and(expect_boolean("&", a), expect_boolean("&", b));
+}
+Tensor operator|(const Tensor& a, const Tensor& b) {
+  return logical_or(expect_boolean("|", a), expect_boolean("|", b));
+}
+Tensor operator^(const Tensor& a, const Tensor& b) {
+  return logical_xor(expect_boolean("^", a), expect_boolean("^", b));
+}
+Tensor operator~(const Tensor& x) { return logical_not(expect_boolean("~", x)); }
+
+Tensor isnan(const Tensor& x) { return compare<std::not_equal_to<>>("isnan", Op::ne, x, x); }
+Tensor isinf(const Tensor& x) { return abs(make_tensor(array("isinf", x))) == INFINITY; }
+Tensor isfinite(const Tensor& x) { return abs(make_tensor(array("isfinite", x))) < INFINITY; }
+
+Tensor isclose(const Tensor& a, const Tensor& b, const CloseOptions& options) {
+  if (!(options.rtol >= 0 && options.atol >= 0)) {
+    fail("isclose: rtol {} and atol {} must not be negative", options.rtol, options.atol);
+  }
+  result_shape("isclose", {a, b});
+  const NoGradGuard no_grad;
+  const DetectAnomalyGuard unchecked(false);
+  const DType dtype = floating_result_type("isclose", {a, b});
+  const Tensor gap = abs(a.to(dtype) - b.to(dtype));
+  const Tensor close = (a == b) | (isfinite(gap) & (gap <= options.atol + options.rtol * abs(b.to(dtype))));
+  return options.equal_nan ? close | (isnan(a) & isnan(b)) : close;
+}
+
+bool allclose(const Tensor& a, const Tensor& b, const CloseOptions& options) {
+  return isclose(a, b, options).all().item<bool>();
+}
+
+bool equal(const Tensor& a, const Tensor& b) {
+  return array("equal", a).shape == array("equal", b).shape && (a == b).all().item<bool>();
+}
+
+Tensor where(const Tensor& condition, Operand a, Operand b) {
+  return choose("where", condition, a, b, result_type("where", {a, b}));
+}
+
+Tensor masked_fill(const Tensor& x, const Tensor& mask, Operand value) {
+  if (value.tensor() != nullptr && array("masked_fill", *value.tensor()).dim() > 0) {
+    fail("masked_fill: the value must be a scalar, but has shape {}", value.tensor()->shape());
+  }
+  return choose("masked_fill", mask, value, x, array("masked_fill", x).dtype);
+}
+
+}  // namespace xgrad

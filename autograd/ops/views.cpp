@@ -1,0 +1,274 @@
+#include <algorithm>
+#include <xgrad/autograd/internal/window.hpp>
+#include <xgrad/tensor/internal/dims.hpp>
+
+namespace xgrad {
+
+using namespace detail;
+
+namespace {
+
+/// A view of `x` that remembers its base, so that a write into either reaches the other's gradient.
+template <class Formula>
+Tensor make_view(const char* op, const Tensor& x, const Layout& layout, Formula formula) {
+  TensorImpl& source = impl(x);
+  Tensor y = make_tensor(source.array, layout.shape, layout.strides, layout.offset);
+  record(op, y, {x}, {}, std::move(formula));
+  TensorImpl& view = impl(y);
+  view.is_untracked_view = source.is_untracked_view || !is_grad_enabled();
+  view.hides_tracked_base = view.is_untracked_view && (source.hides_tracked_base || source.tracked());
+  if (!view.is_untracked_view) {
+    view.base = source.base ? source.base : Access::ref(x);
+    view.rewrites = view.base->rewrites;
+  }
+  return y;
+}
+
+/// A view of some of the elements. `change` turns the layout of `x`, or that of its gradient, into the view's.
+template <class Change>
+Tensor make_part(const char* op, const Tensor& x, const Change& change) {
+  Layout layout{x.shape(), x.strides()};
+  change(layout);
+  return make_view(op, x, layout, [change](Backward& pass) {
+    const Layout whole{input_shape(pass, 0), contiguous_strides(input_shape(pass, 0))};
+    Window window{whole, whole};
+    change(window.part);
+    window.backward(pass);
+  });
+}
+
+/// A view of all the elements in their order.
+Tensor make_reshaped(const char* op, const Tensor& x, const Layout& layout) {
+  return make_view(op, x, layout, [](Backward& pass) { pass.give(0, reshape(pass.grad(), input_shape(pass, 0))); });
+}
+
+/// The strides that show `x` in another shape, if there are any.
+std::optional<Shape> view_strides(const Array& x, const Shape& shape) {
+  if (x.contiguous) return contiguous_strides(shape);
+  // Dimensions are dealt out, from the last, of runs of evenly spaced elements.
+  Shape strides = shape;
+  std::int64_t source = x.dim() - 1;
+  std::int64_t run = 1;
+  std::int64_t step = 1;
+  for (std::int64_t dim = shape.size() - 1; dim >= 0; --dim) {
+    for (; run % shape[dim] != 0; run *= x.shape[source--]) {
+      if (x.shape[source] == 1) continue;
+      if (run > 1 && x.strides[source] != run * step) return {};
+      if (run == 1) step = x.strides[source];
+    }
+    strides[dim] = step;
+    step *= shape[dim];
+    run /= shape[dim];
+  }
+  return strides;
+}
+
+Tensor reshape_as(const char* op, const Tensor& x, const Shape& shape) {
+  if (const auto strides = view_strides(array(x), shape)) return make_reshaped(op, x, {shape, *strides});
+  return make_reshaped(op, x.clone(), {shape, contiguous_strides(shape)});
+}
+
+/// A dimension that is really there, which a scalar's is not.
+std::int64_t real_dim(const char* op, const Tensor& x, std::int64_t dim) {
+  if (array(op, x).dim() == 0) fail("{}: the tensor is a scalar, and has no dimension {}", op, dim);
+  return wrap_dim(op, dim, x.dim());
+}
+
+}  // namespace
+
+Tensor view(const Tensor& x, const Shape& shape) {
+  const Shape sizes = infer_shape("view", shape, array("view", x).numel);
+  const auto strides = view_strides(array(x), sizes);
+  if (!strides) {
+    fail("view: shape {} with strides {} cannot be seen as {} without a copy: use reshape", x.shape(), x.strides(),
+         sizes);
+  }
+  return make_reshaped("view", x, {sizes, *strides});
+}
+
+Tensor reshape(const Tensor& x, const Shape& shape) {
+  return reshape_as("view", x, infer_shape("reshape", shape, array("reshape", x).numel));
+}
+
+Tensor flatten(const Tensor& x, std::int64_t start_dim, std::int64_t end_dim) {
+  Shape shape = array("flatten", x).shape;
+  const std::int64_t first = wrap_dim("flatten", start_dim, shape.size());
+  const std::int64_t last = wrap_dim("flatten", end_dim, shape.size());
+  if (first > last) fail("flatten: start_dim {} comes after end_dim {}", start_dim, end_dim);
+  if (shape.empty()) shape.push_back(1);
+  for (std::int64_t dim = last; dim > first; --dim) {
+    shape[dim - 1] *= shape[dim];
+    shape.erase(dim);
+  }
+  return reshape_as("view", x, shape);
+}
+
+Tensor unflatten(const Tensor& x, std::int64_t dim, const Shape& sizes) {
+  dim = real_dim("unflatten", x, dim);
+  Shape shape = x.shape();
+  const Shape parts = infer_shape("unflatten", sizes, shape[dim]);
+  shape.erase(dim);
+  for (const std::int64_t size : parts) shape.insert(dim++, size);
+  return reshape_as("view", x, shape);
+}
+
+Tensor squeeze(const Tensor& x, const Dims& dims) {
+  const unsigned mask = dim_mask("squeeze", dims, array("squeeze", x).dim());
+  Layout layout;
+  for (std::int64_t dim = 0; dim < x.dim(); ++dim) {
+    if (x.shape()[dim] == 1 && ((mask >> dim) & 1U) != 0) continue;
+    layout.shape.push_back(x.shape()[dim]);
+    layout.strides.push_back(x.strides()[dim]);
+  }
+  return make_reshaped("squeeze", x, layout);
+}
+
+Tensor unsqueeze(const Tensor& x, std::int64_t dim) {
+  dim = wrap_dim("unsqueeze", dim, array("unsqueeze", x).dim() + 1);
+  Layout layout{x.shape(), x.strides()};
+  layout.strides.insert(dim, dim < x.dim() ? layout.shape[dim] * layout.strides[dim] : 1);
+  layout.shape.insert(dim, 1);
+  return make_reshaped("unsqueeze", x, layout);
+}
+
+Tensor transpose(const Tensor& x, std::int64_t dim0, std::int64_t dim1) {
+  dim0 = wrap_dim("transpose", dim0, array("transpose", x).dim());
+  dim1 = wrap_dim("transpose", dim1, x.dim());
+  Layout layout{x.shape(), x.strides()};
+  std::swap(layout.shape[dim0], layout.shape[dim1]);
+  std::swap(layout.strides[dim0], layout.strides[dim1]);
+  return make_view("transpose", x, layout, [=](Backward& pass) { pass.give(0, transpose(pass.grad(), dim0, dim1)); });
+}
+
+Tensor t(const Tensor& x) {
+  if (array("t", x).dim() > 2) fail("t: shape {} has more than 2 dimensions: use transpose", x.shape());
+  return transpose(x, 0, -1);
+}
+
+Tensor permute(const Tensor& x, const Dims& dims) {
+  const std::int64_t rank = array("permute", x).dim();
+  if (dims.size() != rank) fail("permute: {} does not name each dimension of shape {}", dims, x.shape());
+  dim_mask("permute", dims, rank);
+  Layout layout{x.shape(), x.strides()};
+  Dims inverse = dims;
+  for (std::int64_t dim = 0; dim < rank; ++dim) {
+    layout.shape[dim] = x.shape()[dims[dim]];
+    layout.strides[dim] = x.strides()[dims[dim]];
+    inverse[dims[dim]] = dim;
+  }
+  return make_view("permute", x, layout, [inverse](Backward& pass) { pass.give(0, permute(pass.grad(), inverse)); });
+}
+
+Tensor expand(const Tensor& x, const Shape& shape) {
+  const Array& source = array("expand", x);
+  Shape sizes = shape;
+  for (std::int64_t dim = -std::min(source.dim(), sizes.size()); dim < 0; ++dim) {
+    if (sizes[dim] == -1) sizes[dim] = source.shape[dim];
+  }
+  if (!broadcasts_to(source.shape, sizes) || std::any_of(sizes.begin(), sizes.end(), [](auto n) { return n < 0; })) {
+    fail("expand: cannot broadcast {} to {}", source.shape, shape);
+  }
+  return make_view("expand", x, {sizes, broadcast_to(source, sizes).strides},
+                   [](Backward& pass) { pass.give(0, pass.grad()); });
+}
+
+Tensor select(const Tensor& x, std::int64_t dim, std::int64_t index) {
+  dim = real_dim("select", x, dim);
+  const std::int64_t size = x.shape()[dim];
+  if (index < -size || index >= size) {
+    fail("select: index {} is out of range [{}, {}] for dimension {} of shape {}", index, -size, size - 1, dim,
+         x.shape());
+  }
+  return make_part("select", x, [dim, index = index < 0 ? index + size : index](Layout& layout) {
+    layout.offset = index * layout.strides[dim];
+    layout.shape.erase(dim);
+    layout.strides.erase(dim);
+  });
+}
+
+Tensor narrow(const Tensor& x, std::int64_t dim, std::int64_t start, std::int64_t length) {
+  dim = real_dim("narrow", x, dim);
+  const std::int64_t size = x.shape()[dim];
+  const std::int64_t first = start < 0 ? start + size : start;
+  if (first < 0 || length < 0 || length > size - first) {
+    fail("narrow: start {} and length {} are out of range for dimension {} of shape {}", start, length, dim, x.shape());
+  }
+  return make_part("slice", x, [=](Layout& layout) {
+    layout.offset = first * layout.strides[dim];
+    layout.shape[dim] = length;
+  });
+}
+
+Tensor unfold(const Tensor& x, std::int64_t dim, std::int64_t size, std::int64_t step) {
+  dim = real_dim("unfold", x, dim);
+  const std::int64_t length = x.shape()[dim];
+  if (size < 0 || size > length) fail("unfold: size {} is out of range [0, {}]", size, length);
+  if (step < 1) fail("unfold: step {} is not positive", step);
+  return make_part("unfold", x, [=](Layout& layout) {
+    layout.shape.push_back(size);
+    layout.strides.push_back(layout.strides[dim]);
+    layout.shape[dim] = (length - size) / step + 1;
+    layout.strides[dim] *= std::min(step, length + 1);
+  });
+}
+
+Tensor diagonal(const Tensor& x, std::int64_t offset, std::int64_t dim1, std::int64_t dim2) {
+  dim1 = real_dim("diagonal", x, dim1);
+  dim2 = real_dim("diagonal", x, dim2);
+  if (dim1 == dim2) fail("diagonal: both dimensions are {}", dim1);
+  const std::int64_t row = -std::clamp<std::int64_t>(offset, -x.shape()[dim1], 0);
+  const std::int64_t column = std::clamp<std::int64_t>(offset, 0, x.shape()[dim2]);
+  return make_part("diagonal", x, [=](Layout& layout) {
+    const std::int64_t length = std::min(layout.shape[dim1] - row, layout.shape[dim2] - column);
+    const std::int64_t step = layout.strides[dim1] + layout.strides[dim2];
+    layout.offset = row * layout.strides[dim1] + column * layout.strides[dim2];
+    for (const std::int64_t dim : {std::max(dim1, dim2), std::min(dim1, dim2)}) {
+      layout.shape.erase(dim);
+      layout.strides.erase(dim);
+    }
+    layout.shape.push_back(length);
+    layout.strides.push_back(step);
+  });
+}
+
+std::vector<Tensor> split(const Tensor& x, std::int64_t size, std::int64_t dim) {
+  const std::int64_t length = x.shape()[real_dim("split", x, dim)];
+  if (size < (length > 0 ? 1 : 0)) fail("split: size {} is not positive", size);
+  std::vector<Tensor> pieces{narrow(x, dim, 0, std::min(size, length))};
+  for (std::int64_t start = size; start < length; start += size) {
+    pieces.push_back(narrow(x, dim, start, std::min(size, length - start)));
+  }
+  return pieces;
+}
+
+std::vector<Tensor> split(const Tensor& x, const std::vector<std::int64_t>& sizes, std::int64_t dim) {
+  const std::int64_t length = x.shape()[real_dim("split", x, dim)];
+  std::int64_t total = 0;
+  for (const std::int64_t size : sizes) {
+    if (size < 0 || size > length) fail("split: size {} is out of range [0, {}]", size, length);
+    total += size;
+  }
+  if (total != length) fail("split: the sizes sum to {}, but dimension {} of {} has {}", total, dim, x.shape(), length);
+  std::vector<Tensor> pieces;
+  std::int64_t start = 0;
+  for (const std::int64_t size : sizes) pieces.push_back(narrow(x, dim, std::exchange(start, start + size), size));
+  return pieces;
+}
+
+std::vector<Tensor> split(const Tensor& x, std::initializer_list<std::int64_t> sizes, std::int64_t dim) {
+  return split(x, std::vector(sizes), dim);
+}
+
+std::vector<Tensor> chunk(const Tensor& x, std::int64_t chunks, std::int64_t dim) {
+  const std::int64_t length = x.shape()[real_dim("chunk", x, dim)];
+  if (chunks < 1) fail("chunk: the number of chunks, {}, is not positive", chunks);
+  return length > 0 ? split(x, (length - 1) / chunks + 1, dim) : split(x, std::vector<std::int64_t>(chunks), dim);
+}
+
+std::vector<Tensor> unbind(const Tensor& x, std::int64_t dim) {
+  std::vector<Tensor> slices(x.shape()[real_dim("unbind", x, dim)]);
+  for (std::int64_t i = 0; i < std::ssize(slices); ++i) slices[i] = select(x, dim, i);
+  return slices;
+}
+
+}  // namespace xgrad

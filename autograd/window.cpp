@@ -1,0 +1,58 @@
+#include <xgrad/autograd/internal/hooks.hpp>
+#include <xgrad/autograd/internal/window.hpp>
+#include <xgrad/tensor/internal/copy.hpp>
+#include <xgrad/tensor/internal/dims.hpp>
+#include <xgrad/tensor/internal/elementwise.hpp>
+
+namespace xgrad::detail {
+namespace {
+
+Array allocate(const Layout& layout, DType dtype) {
+  return {Array({span(layout.shape, layout.strides)}, dtype), layout.shape, layout.strides};
+}
+
+}  // namespace
+
+Window Window::of(const Array& view, const Array& base) {
+  return {{base.shape, base.contiguous ? contiguous_strides(base.shape) : base.strides},
+          {view.shape, view.strides, (view.data - base.data) / element_size(base.dtype)}};
+}
+
+Tensor Window::take(const Tensor& x) const {
+  Array memory = array(x);
+  if (memory.strides != whole.strides) {
+    memory = allocate(whole, x.dtype());
+    copy(memory, array(x));
+  }
+  Tensor y = make_tensor(in(memory));
+  record("as_strided", y, {x}, {}, [window = *this](Backward& pass) { window.backward(pass); });
+  return y;
+}
+
+Tensor Window::spread(const Tensor& x) const {
+  Tensor y = make_tensor(allocate(whole, x.dtype()));
+  fill(array(y), 0);
+  accumulate(in(array(y)), array(x));
+  record("as_strided_backward", y, {x}, {},
+         [window = *this](Backward& pass) { pass.give(0, window.take(pass.grad())); });
+  return y;
+}
+
+void Window::backward(Backward& pass) const {
+  if (is_grad_enabled() || !is_plain()) return pass.give(0, spread(pass.grad()));
+  // Slices of one tensor all add into one buffer, so a loop over them takes linear time.
+  accumulate(in(array(gradient_buffer(pass, 0))), array(pass.grad()));
+}
+
+void TensorImpl::follow_base() {
+  const EnableGradGuard recording;
+  const DetectAnomalyGuard unchecked(false);
+  const Tensor whole = Access::wrap(base);
+  Tensor fresh = make_tensor(array);
+  record("as_strided", fresh, {whole}, {},
+         [window = Window::of(array, base->array)](Backward& pass) { window.backward(pass); });
+  replace_node(*this, impl(fresh).node);
+  rewrites = base->rewrites;
+}
+
+}  // namespace xgrad::detail

@@ -1,0 +1,114 @@
+#include <algorithm>
+#include <xgrad/tensor/internal/dims.hpp>
+#include <xgrad/tensor/internal/fail.hpp>
+
+#if __has_include(<xtensor/containers/xstorage.hpp>)
+#include <xtensor/containers/xstorage.hpp>
+#else
+#include <xtensor/xstorage.hpp>
+#endif
+
+namespace xgrad::detail {
+namespace {
+
+struct OwnedStorage final : Storage {
+  explicit OwnedStorage(std::size_t size) : bytes(size) {}
+  xt::uvector<std::byte, PoolAllocator<std::byte>> bytes;
+};
+
+struct BorrowedStorage final : Storage {
+  explicit BorrowedStorage(std::shared_ptr<void> keep) : owner(std::move(keep)) { borrowed = true; }
+  std::shared_ptr<void> owner;
+};
+
+/// The number of elements. Every product of sizes, in bytes too, is known to fit afterwards, even if one size is 0.
+std::int64_t checked_numel(const Shape& shape) {
+  std::int64_t numel = 1;
+  std::int64_t bound = sizeof(double);
+  for (const std::int64_t size : shape) {
+    if (size < 0) fail("shape {} has a negative size", shape);
+    if (__builtin_mul_overflow(bound, std::max<std::int64_t>(size, 1), &bound)) {
+      fail("the size of shape {} overflows", shape);
+    }
+    numel *= size;
+  }
+  return numel;
+}
+
+bool is_contiguous(const Shape& shape, const Shape& strides) {
+  std::int64_t expected = 1;
+  for (std::int64_t i = shape.size() - 1; i >= 0; --i) {
+    if (shape[i] != 1 && strides[i] != expected) return false;
+    expected *= shape[i];
+  }
+  return true;
+}
+
+void set_contiguous_strides(Shape& sizes) {
+  std::int64_t step = 1;
+  for (std::int64_t i = sizes.size() - 1; i >= 0; --i) step *= std::max<std::int64_t>(std::exchange(sizes[i], step), 1);
+}
+
+}  // namespace
+
+Array::Array(const Shape& sizes, DType type) : numel(checked_numel(sizes)), dtype(type), shape(sizes), strides(sizes) {
+  set_contiguous_strides(strides);
+  auto owned = Ref<OwnedStorage>::make(std::max<std::int64_t>(numel, 1) * element_size(type));
+  data = owned->bytes.data();
+  storage = std::move(owned);
+}
+
+Array::Array(const Array& source, const Shape& sizes, const Shape& steps, std::int64_t offset)
+    : storage(source.storage),
+      data(source.data),
+      numel(checked_numel(sizes)),
+      dtype(source.dtype),
+      contiguous(numel == 0 || is_contiguous(sizes, steps)),
+      shape(sizes),
+      strides(steps) {
+  if (numel > 0) data += offset * element_size(dtype);
+}
+
+Array Array::borrow(void* memory, DType type, const Shape& sizes, const Shape& steps, std::shared_ptr<void> owner) {
+  Array whole;
+  whole.storage = Ref<BorrowedStorage>::make(std::move(owner));
+  whole.data = static_cast<std::byte*>(memory);
+  whole.dtype = type;
+  return {whole, sizes, steps};
+}
+
+Shape contiguous_strides(const Shape& shape) {
+  checked_numel(shape);
+  Shape strides = shape;
+  set_contiguous_strides(strides);
+  return strides;
+}
+
+Array broadcast_to(const Array& source, const Shape& shape) {
+  Shape strides = shape;
+  for (std::int64_t i = -shape.size(); i < 0; ++i) {
+    strides[i] = i >= -source.dim() && source.shape[i] == shape[i] ? source.strides[i] : 0;
+  }
+  return {source, shape, strides};
+}
+
+bool overlaps_itself(const Array& x) {
+  if (x.contiguous) return false;
+  // No two elements meet if each stride clears everything that the smaller strides can reach.
+  for (std::int64_t i = 0; i < x.dim(); ++i) {
+    std::int64_t reach = 0;
+    for (std::int64_t j = 0; j < x.dim(); ++j) {
+      if (j != i && x.strides[j] <= x.strides[i]) reach += (x.shape[j] - 1) * x.strides[j];
+    }
+    if (x.shape[i] > 1 && x.strides[i] <= reach) return true;
+  }
+  return false;
+}
+
+bool overlap(const Array& a, const Array& b) {
+  if (a.storage.get() != b.storage.get() && !a.storage->borrowed && !b.storage->borrowed) return false;
+  const auto end = [](const Array& x) { return x.data + span(x.shape, x.strides) * element_size(x.dtype); };
+  return std::less()(a.data, end(b)) && std::less()(b.data, end(a));
+}
+
+}  // namespace xgrad::detail

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <xgrad/tensor/array.hpp>
+#include <xgrad/tensor/kernels/product.hpp>
+
+namespace xgrad::detail {
+
+/// Computes a product of float or double matrices, on several threads if it is large.
+template <class T>
+void multiply(const Product<T>& product);
+
+/// The last two dimensions of an array.
+template <class T>
+Matrix<T> last_matrix(const Array& x) {
+  return {x.as<T>(), x.strides[-2], x.strides[-1]};
+}
+
+/// The grain for items that each take `multiplications`.
+constexpr std::int64_t grain_for_products(std::int64_t multiplications) {
+  constexpr std::int64_t worth_a_thread = 1 << 18;
+  return multiplications >= worth_a_thread ? 1 : worth_a_thread / (multiplications > 0 ? multiplications : 1);
+}
+
+/// The name of the kernels that OpenBLAS has chosen.
+const char* blas_kernel_name();
+
+}  // namespace xgrad::detail

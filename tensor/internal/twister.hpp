@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <mutex>
+#include <optional>
+#include <xgrad/tensor/generator.hpp>
+
+namespace xgrad::detail {
+
+/// The 32-bit Mersenne Twister, and PyTorch's ways of making numbers from it. Hold `mutex` while drawing. The standard
+/// library's engine gives the same bits, but not its state in the layout that PyTorch saves.
+class Twister {
+ public:
+  static Twister& of(const Generator& generator) { return *generator.twister_; }
+  static Twister& of(const std::optional<Generator>& generator) {
+    return of(generator ? *generator : default_generator());
+  }
+
+  std::uint32_t bits32() {
+    if (--left_ == 0) twist();
+    std::uint32_t y = words_[next_++];
+    y ^= y >> 11;
+    y ^= (y << 7) & 0x9d2c5680U;
+    y ^= (y << 15) & 0xefc60000U;
+    return y ^ (y >> 18);
+  }
+  std::uint64_t bits64() {
+    const std::uint64_t high = bits32();
+    return (high << 32) | bits32();
+  }
+  /// Uniform on [0, 1), from as many bits as `T` holds.
+  template <class T>
+  T uniform() {
+    if constexpr (sizeof(T) == 4) {
+      return static_cast<float>(bits32() & 0xffffffU) * 0x1p-24F;
+    } else {
+      return static_cast<double>(bits64() & 0x1fffffffffffffU) * 0x1p-53;
+    }
+  }
+  /// Standard normal. They come in pairs, and the second is kept for the next call.
+  double normal();
+
+  std::mutex mutex;
+
+ private:
+  friend class xgrad::Generator;
+  static constexpr std::uint32_t size = 624;
+
+  void restart(std::uint64_t seed);
+  void twist();
+
+  std::uint64_t seed_ = 0;
+  std::uint32_t left_ = 1;
+  std::uint32_t next_ = 0;
+  std::optional<double> spare_normal_;
+  std::array<std::uint32_t, size> words_{};
+};
+
+}  // namespace xgrad::detail

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <xgrad/tensor/kernels/dispatch.hpp>
+
+namespace xgrad::detail {
+
+/// The elementwise functions that have a kernel. A `_backward` one takes the gradient first. A test gives 1 or 0.
+enum class Op : std::uint8_t {
+  // clang-format off
+  neg, abs, sign, floor, ceil, round, relu, reciprocal, sqrt, rsqrt, exp, expm1, log, log1p, sin, cos, tanh, sigmoid,
+  erf, gelu, gelu_tanh, silu, leaky_relu, elu, softplus,
+  add, sub, mul, div, maximum, minimum, clamp, lerp, where, eq, ne, lt, le,
+  relu_backward, tanh_backward, sigmoid_backward, gelu_backward, gelu_tanh_backward, silu_backward,
+  leaky_relu_backward, elu_backward, softplus_backward,
+  // clang-format on
+};
+
+template <class T>
+struct ElementwiseKernels {
+  /// Computes `count` results from up to three rows. Where a bit of `repeated` is set, that row is one number.
+  using Row = void (*)(T* out, const T* const* in, unsigned repeated, std::int64_t count);
+  Row (*find)(Op op);
+};
+
+extern const KernelFamily<ElementwiseKernels> elementwise_kernels;
+
+}  // namespace xgrad::detail

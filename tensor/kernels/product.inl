@@ -1,0 +1,203 @@
+// A matrix product for the sizes at which BLAS spends its time preparing. `a` is read where it lies, and `b` is
+// taken one panel of columns at a time, small enough to stay in the first-level cache.
+
+constexpr int tile_rows = 6;
+/// The accumulators of a tile leave a few of the 16 or 32 registers free.
+constexpr int tile_packs = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 4 : 2;
+constexpr Size panel_width = tile_packs * lanes;
+constexpr Size panel_depth = std::min<Size>(256, 24576 / (panel_width * sizeof(Real)));
+constexpr Size block_rows = 32 * tile_rows;
+
+/// Transposes four by four floats at a time, and returns how many rows and columns that covered.
+template <class T>
+HWY_INLINE std::pair<Size, Size> transpose_blocks([[maybe_unused]] T* out, [[maybe_unused]] Size out_step,
+                                                  [[maybe_unused]] Matrix<T> from, [[maybe_unused]] Size rows,
+                                                  [[maybe_unused]] Size columns) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (sizeof(T) == 4) {
+    const hn::FixedTag<T, 4> four;
+    const Size step = from.column_step;
+    for (Size strip = 0; strip + 4 <= columns; strip += 16) {
+      for (Size r = 0; r + 4 <= rows; r += 4) {
+        for (Size c = strip; c + 4 <= std::min(columns, strip + 16); c += 4) {
+          const T* in = from.data + c * step + r;
+          const auto c0 = hn::LoadU(four, in), c1 = hn::LoadU(four, in + step);
+          const auto c2 = hn::LoadU(four, in + 2 * step), c3 = hn::LoadU(four, in + 3 * step);
+          const auto even_top = hn::InterleaveLower(four, c0, c2), even_bottom = hn::InterleaveUpper(four, c0, c2);
+          const auto odd_top = hn::InterleaveLower(four, c1, c3), odd_bottom = hn::InterleaveUpper(four, c1, c3);
+          T* to = out + r * out_step + c;
+          hn::StoreU(hn::InterleaveLower(four, even_top, odd_top), four, to);
+          hn::StoreU(hn::InterleaveUpper(four, even_top, odd_top), four, to + out_step);
+          hn::StoreU(hn::InterleaveLower(four, even_bottom, odd_bottom), four, to + 2 * out_step);
+          hn::StoreU(hn::InterleaveUpper(four, even_bottom, odd_bottom), four, to + 3 * out_step);
+        }
+      }
+    }
+    return {rows / 4 * 4, columns / 4 * 4};
+  }
+#endif
+  return {0, 0};
+}
+
+void copy(Real* out, Size out_step, Matrix<Real> from, Size rows, Size columns) {
+  if (from.column_step == 1) {
+    for (Size r = 0; r < rows; ++r) {
+      const Real* in = from.data + r * from.row_step;
+      for_packs(columns,
+                [&](Size i, Size n) XGRAD_INLINE_LAMBDA { store(load(in + i, n), out + r * out_step + i, n); });
+    }
+    return;
+  }
+  const auto [done_rows, done_columns] =
+      from.row_step == 1 ? transpose_blocks(out, out_step, from, rows, columns) : std::pair<Size, Size>{0, 0};
+  const auto copy_part = [&](Size first_row, Size last_row, Size first_column) {
+    for (Size strip = first_column; strip < columns; strip += 16) {
+      for (Size r = first_row; r < last_row; ++r) {
+        for (Size c = strip; c < std::min(columns, strip + 16); ++c) {
+          out[r * out_step + c] = from.data[r * from.row_step + c * from.column_step];
+        }
+      }
+    }
+  };
+  copy_part(0, done_rows, done_columns);
+  copy_part(done_rows, rows, 0);
+}
+
+/// Rows `row` to `row + rows` of a product whose `b` is one panel, readable up to a whole number of packs.
+template <int rows, int packs>
+void tile(const Product<Real>& p, Size row) {
+  Pack sums[rows][packs];
+  const Real* a[rows];
+#pragma GCC unroll 8
+  for (int r = 0; r < rows; ++r) {
+    a[r] = p.a.data + (row + r) * p.a.row_step;
+    __builtin_prefetch(p.out + (row + r) * p.out_step + p.n - 1, 1);
+#pragma GCC unroll 8
+    for (int c = 0; c < packs; ++c) sums[r][c] = 0;
+  }
+  const Size a_step = p.a.column_step;
+  const Size b_step = p.b.row_step;
+  const Real* b = p.b.data;
+  Size at = 0;
+#pragma GCC unroll 2
+  for (Size k = p.k; k > 0; --k, at += a_step, b += b_step) {
+    Pack right[packs];
+#pragma GCC unroll 8
+    for (int c = 0; c < packs; ++c) right[c] = load(b + c * lanes);
+#pragma GCC unroll 8
+    for (int r = 0; r < rows; ++r) {
+      const Pack left = a[r][at];
+#pragma GCC unroll 8
+      for (int c = 0; c < packs; ++c) sums[r][c] = mul_add(left, right[c], sums[r][c]);
+    }
+  }
+  const Matrix<Real> start = p.start.from(row, 0);
+  const Size out_step = p.out_step;
+  Real* out = p.out + row * out_step;
+  const auto finish = [&](Size last) XGRAD_INLINE_LAMBDA {
+#pragma GCC unroll 8
+    for (int r = 0; r < rows; ++r) {
+#pragma GCC unroll 8
+      for (int c = 0; c < packs; ++c) {
+        const Size n = c + 1 < packs ? lanes : last;
+        Pack sum = sums[r][c];
+        if (start.data != nullptr) {
+          const Real* from = start.data + r * start.row_step;
+          sum = sum + (start.column_step == 0 ? Pack(*from) : load(from + c * lanes, n));
+        }
+        store(sum, out + r * out_step + c * lanes, n);
+      }
+    }
+  };
+  finish(p.n - (packs - 1) * lanes);
+}
+
+template <int packs>
+void panel(const Product<Real>& p) {
+  if constexpr (packs > 1) {
+    if (p.n <= (packs - 1) * lanes) return panel<packs - 1>(p);
+  }
+  Size row = 0;
+  // Two tiles of four keep the multipliers busy, where one of six and one of two would not.
+  for (; p.m - row >= tile_rows && p.m - row != 8; row += tile_rows) tile<tile_rows, packs>(p, row);
+  for (; p.m - row >= 4; row += 4) tile<4, packs>(p, row);
+  for (; p.m - row >= 2; row += 2) tile<2, packs>(p, row);
+  if (row < p.m) tile<1, packs>(p, row);
+}
+
+/// Dot products of `rows` rows of `a` with `columns` columns of `b`, all contiguous.
+template <int rows, int columns>
+void dot_tile(const Product<Real>& p, Size row, Size column) {
+  Pack sums[rows][columns];
+#pragma GCC unroll 8
+  for (int i = 0; i < rows * columns; ++i) sums[i / columns][i % columns] = 0;
+  const Matrix<Real> a = p.a.from(row, 0);
+  const Matrix<Real> b = p.b.from(0, column);
+  for_packs(p.k, [&](Size k, Size n) XGRAD_INLINE_LAMBDA {
+#pragma GCC unroll 8
+    for (int c = 0; c < columns; ++c) {
+      const Pack right = load(b.data + c * b.column_step + k, n);
+#pragma GCC unroll 8
+      for (int r = 0; r < rows; ++r) sums[r][c] = mul_add(load(a.data + r * a.row_step + k, n), right, sums[r][c]);
+    }
+  });
+#pragma GCC unroll 8
+  for (int i = 0; i < rows * columns; ++i) {
+    const Size r = row + i / columns;
+    const Size c = column + i % columns;
+    const Real start = p.start.data != nullptr ? *p.start.from(r, c).data : 0;
+    p.out[r * p.out_step + c] = start + sum_of(sums[i / columns][i % columns]);
+  }
+}
+
+template <int columns>
+HWY_INLINE void dot_columns(const Product<Real>& p, Size column) {
+  Size row = 0;
+  if constexpr (columns == 1) {
+    for (; row + 4 <= p.m; row += 4) dot_tile<4, 1>(p, row, column);
+  }
+  for (; row + 2 <= p.m; row += 2) dot_tile<2, columns>(p, row, column);
+  if (row < p.m) dot_tile<1, columns>(p, row, column);
+}
+
+void multiply(const Product<Real>& p) {
+  // With few rows or columns, transposing `b` would cost more than the product.
+  if (p.a.column_step == 1 && p.b.row_step == 1 && p.k >= 2 * lanes && (p.m <= 4 || 2 * p.n <= lanes)) {
+    Size column = 0;
+    for (; column + 4 <= p.n; column += 4) dot_columns<4>(p, column);
+    for (; column < p.n; ++column) dot_columns<1>(p, column);
+    return;
+  }
+  alignas(64) Real packed[panel_depth * panel_width];
+  // With few rows, `b` is read once, and a few of its rows at a time follow the memory best.
+  const bool streams = p.m <= 4 && p.b.column_step == 1 && p.n * p.k > 8192;
+  const Size most_depth = streams ? 16 : panel_depth;
+  const Size passes = (p.k + most_depth - 1) / most_depth;
+  const Size depth = (p.k + passes - 1) / passes;
+  for (Size row = 0, rows = 0; row < p.m; row += rows) {
+    rows = p.m - row < 3 * block_rows / 2 ? p.m - row : block_rows;
+    for (Size k = 0; k < p.k; k += depth) {
+      for (Size column = 0; column < p.n; column += panel_width) {
+        Product<Real> part{rows,
+                           std::min(panel_width, p.n - column),
+                           std::min(depth, p.k - k),
+                           p.a.from(row, k),
+                           p.b.from(k, column),
+                           p.out + row * p.out_step + column,
+                           p.out_step,
+                           p.start.from(row, column)};
+        const bool ragged = part.n % lanes != 0;
+        // Rows far apart would crowd a few sets of the cache, which matters if they are read often.
+        const bool scattered = rows > 3 * tile_rows && part.k * p.b.row_step > 2 * panel_depth * panel_width;
+        if (p.b.column_step != 1 || ragged || scattered) {
+          for (Size i = 0; ragged && i < part.k; ++i) store(0, packed + i * panel_width + part.n / lanes * lanes);
+          copy(packed, panel_width, part.b, part.k, part.n);
+          part.b = {packed, panel_width, 1};
+        }
+        panel<tile_packs>(part.adding(k > 0));
+      }
+    }
+  }
+}
+
+constexpr ProductKernels<Real> table{multiply, copy};

@@ -1,0 +1,9 @@
+#include <iostream>
+#include <xgrad/tensor/internal/fail.hpp>
+
+namespace xgrad::detail {
+
+// One write, so that the warnings of several threads do not interleave.
+void warn(std::string_view text) { std::cerr << message("xgrad: warning: {}\n", text); }
+
+}  // namespace xgrad::detail
