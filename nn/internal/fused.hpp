@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string_view>
 #include <xgrad/autograd/tensor.hpp>
 
 // The fused cores of functions that are otherwise made of ordinary ops. Their callers check the shapes.
@@ -7,6 +8,8 @@
 namespace xgrad::detail {
 
 enum class Reduction : std::uint8_t { none, mean, sum };
+/// "none", "mean" or "sum". Any other name is an error.
+Reduction reduction_named(const char* op, std::string_view name);
 
 /// The cross-entropy of logits [N, C] with int64 or int32 class indices [N], whose range it checks. `weight` is [C]
 /// in the logits' dtype, or undefined.

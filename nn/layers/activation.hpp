@@ -29,7 +29,7 @@ class SiLU : public Layer {
 
 class GELU : public Layer {
  public:
-  explicit GELU(GELUOptions options = {});
+  explicit GELU(GELUOptions settings = {});
   Tensor forward(const Tensor& x) override { return gelu(x, options); }
   std::string extra_repr() const override;
 

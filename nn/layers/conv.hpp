@@ -55,7 +55,7 @@ struct ConvTransposeOptions {
 class Conv1d : public Layer {
  public:
   Conv1d(std::int64_t in_channels, std::int64_t out_channels, std::int64_t kernel_size,
-         ConvOptions<std::int64_t> options = {});
+         ConvOptions<std::int64_t> settings = {});
   Tensor forward(const Tensor& x) override;
   std::string extra_repr() const override;
 
@@ -72,7 +72,7 @@ class Conv1d : public Layer {
 /// `conv2d` with its own weights, which start uniform within `1 / sqrt(fan_in)` of 0.
 class Conv2d : public Layer {
  public:
-  Conv2d(std::int64_t in_channels, std::int64_t out_channels, Size2 kernel_size, ConvOptions<Size2> options = {});
+  Conv2d(std::int64_t in_channels, std::int64_t out_channels, Size2 kernel_size, ConvOptions<Size2> settings = {});
   Tensor forward(const Tensor& x) override;
   std::string extra_repr() const override;
 

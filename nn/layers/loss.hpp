@@ -12,7 +12,7 @@ template <class Options, Tensor (*Function)(const Tensor&, const Tensor&, const 
 class Loss : public nn::Module {
  public:
   Loss() : Loss(Options{}) {}
-  explicit Loss(Options options);
+  explicit Loss(Options settings);
   Tensor forward(const Tensor& input, const Tensor& target) const { return Function(input, target, options); }
   Tensor operator()(const Tensor& input, const Tensor& target) const { return forward(input, target); }
 

@@ -1,0 +1,30 @@
+#include <xgrad/nn/containers.hpp>
+#include <xgrad/tensor/internal/fail.hpp>
+
+namespace xgrad::detail {
+
+void fail_position(const nn::Module& container, std::int64_t index, std::size_t size) {
+  fail("{}: index {} is out of range for {} modules", container.name(), index, size);
+}
+
+void fail_key(const nn::Module& container, const std::string& key, const std::vector<std::string>& keys) {
+  std::string known;
+  for (const std::string& name : keys) known += (known.empty() ? "'" : ", '") + name + "'";
+  fail("{}: there is no module '{}'; it has {}", container.name(), key, known.empty() ? "none" : known);
+}
+
+void fail_class(const nn::Module& container, const nn::Module& found) {
+  fail("{}: the module is a {}, which is not the class asked for", container.name(), found.name());
+}
+
+}  // namespace xgrad::detail
+
+namespace xgrad::nn {
+
+Tensor Sequential::forward(const Tensor& x) {
+  Tensor y = x;
+  for (Layer& layer : *this) y = layer(y);
+  return y;
+}
+
+}  // namespace xgrad::nn

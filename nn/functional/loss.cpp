@@ -1,0 +1,251 @@
+#include <algorithm>
+#include <cmath>
+#include <xgrad/autograd/internal/access.hpp>
+#include <xgrad/autograd/record.hpp>
+#include <xgrad/nn/functional/activation.hpp>
+#include <xgrad/nn/functional/loss.hpp>
+#include <xgrad/nn/internal/fused.hpp>
+#include <xgrad/nn/internal/layer.hpp>
+
+namespace xgrad::detail {
+
+Reduction reduction_named(const char* op, std::string_view name) {
+  if (name == "mean") return Reduction::mean;
+  if (name == "sum") return Reduction::sum;
+  if (name == "none") return Reduction::none;
+  fail("{}: reduction must be 'mean', 'sum' or 'none', but is '{}'", op, name);
+}
+
+}  // namespace xgrad::detail
+
+namespace xgrad::nn {
+namespace {
+
+using detail::fail;
+using detail::Reduction;
+
+void check_floating(const char* op, const Tensor& input) {
+  const DType dtype = detail::array(op, input).dtype;
+  if (!is_floating_point(dtype)) fail("{}: the input must have a floating-point dtype, but is {}", op, dtype);
+}
+
+/// An input and a target of one shape, widened to the dtype in which their loss is computed.
+class Comparison {
+ public:
+  Comparison(const char* op, const Tensor& given, const Tensor& wanted, std::string_view reduction)
+      : op_(op), reduction_(detail::reduction_named(op, reduction)) {
+    check_floating(op, given);
+    if (detail::array(op, wanted).shape != given.shape()) {
+      fail("{}: the input {} and the target {} must have the same shape; a loss does not broadcast them", op,
+           given.shape(), wanted.shape());
+    }
+    dtype_ = promote_types(given.dtype(), wanted.dtype());
+    input = given.to(detail::compute_type(dtype_));
+    target = wanted.to(input.dtype());
+  }
+
+  /// `values` times an optional weight, which may not make them any larger in shape.
+  Tensor weigh(const Tensor& values, const char* name, const Tensor& weight) const {
+    if (!weight.defined()) return values;
+    bool fits = weight.dim() <= values.dim();
+    for (std::int64_t d = -1; fits && d >= -weight.dim(); --d) {
+      fits = weight.size(d) == 1 || weight.size(d) == values.size(d);
+    }
+    if (!fits) fail("{}: {} {} cannot be broadcast to the input {}", op_, name, weight.shape(), values.shape());
+    return values * weight.to(values.dtype());
+  }
+
+  Tensor reduce(const Tensor& losses) const {
+    if (reduction_ == Reduction::none) return losses.to(dtype_);
+    return (reduction_ == Reduction::mean ? losses.mean() : losses.sum()).to(dtype_);
+  }
+
+  Tensor input;
+  Tensor target;
+
+ private:
+  const char* op_;
+  Reduction reduction_;
+  DType dtype_;
+};
+
+Tensor huber(const Tensor& error, double delta) {
+  const Tensor fixed = error.detach();
+  const Tensor slope = where(fixed.abs() >= delta, fixed.clamp(-delta, delta), error);
+  return slope * (error - slope * 0.5);
+}
+
+void check_probabilities(const char* name, const Tensor& x) {
+  const Tensor outside = ~((x >= 0) & (x <= 1));
+  if (outside.any().item<bool>()) {
+    fail("binary_cross_entropy: the {} must lie in [0, 1], but holds {}", name,
+         x.masked_select(outside)[0].item<double>());
+  }
+}
+
+/// The dimension of the classes, once the scores and their weights have been checked.
+std::int64_t class_dim(const char* op, const Tensor& scores, const Tensor& weight) {
+  check_floating(op, scores);
+  if (scores.dim() == 0) fail("{}: the input must be [C], [N, C] or [N, C, ...], but is a scalar", op);
+  const std::int64_t dim = scores.dim() == 1 ? 0 : 1;
+  if (weight.defined() && weight.shape() != Shape{scores.size(dim)}) {
+    fail("{}: the weight must have one entry for each of {} classes, but has shape {}", op, scores.size(dim),
+         weight.shape());
+  }
+  return dim;
+}
+
+void check_class_indices(const char* op, const Tensor& scores, std::int64_t dim, const Tensor& target) {
+  const DType dtype = detail::array(op, target).dtype;
+  if (is_floating_point(dtype) || dtype == boolean) {
+    fail("{}: class indices must be integers, but the target {} for the input {} is {}", op, target.shape(),
+         scores.shape(), dtype);
+  }
+  Shape expected = scores.shape();
+  expected.erase(dim);
+  if (target.shape() != expected) {
+    fail("{}: the input {} has its classes in dimension {} and needs class indices of shape {}, but the target is {}",
+         op, scores.shape(), dim, expected, target.shape());
+  }
+}
+
+Tensor soft_cross_entropy(const Tensor& logits, const Tensor& target, std::int64_t dim,
+                          const CrossEntropyOptions& options) {
+  if (options.ignore_index >= 0) {
+    fail("cross_entropy: ignore_index {} has no meaning for a target of probabilities", options.ignore_index);
+  }
+  const Comparison pair("cross_entropy", logits, target, options.reduction);
+  Tensor shares = pair.target;
+  if (const double smoothing = options.label_smoothing; smoothing > 0) {
+    shares = shares * (1 - smoothing) + smoothing / static_cast<double>(logits.size(dim));
+  }
+  if (options.weight.defined()) {
+    Shape along_classes{logits.size(dim)};
+    for (std::int64_t d = dim + 1; d < logits.dim(); ++d) along_classes.push_back(1);
+    shares = pair.weigh(shares, "weight", options.weight.reshape(along_classes));
+  }
+  // A class that is masked with -inf and has no share adds 0, not NaN.
+  const Tensor log_p = pair.input.log_softmax(dim);
+  return pair.reduce(-(shares * log_p.masked_fill(log_p.isinf() & (shares == 0), 0)).sum(dim));
+}
+
+}  // namespace
+
+Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
+  const Comparison pair("mse_loss", input, target, options.reduction);
+  return pair.reduce((pair.input - pair.target).square());
+}
+
+Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
+  const Comparison pair("l1_loss", input, target, options.reduction);
+  return pair.reduce((pair.input - pair.target).abs());
+}
+
+Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossOptions& options) {
+  const Comparison pair("huber_loss", input, target, options.reduction);
+  if (std::isnan(options.delta) || options.delta <= 0)
+    fail("huber_loss: delta must be positive, but is {}", options.delta);
+  return pair.reduce(huber(pair.input - pair.target, options.delta));
+}
+
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, const SmoothL1LossOptions& options) {
+  const Comparison pair("smooth_l1_loss", input, target, options.reduction);
+  const double beta = options.beta;
+  if (std::isnan(beta) || beta < 0) fail("smooth_l1_loss: beta must not be negative, but is {}", beta);
+  const Tensor error = pair.input - pair.target;
+  return pair.reduce(beta == 0 ? error.abs() : huber(error, beta) / beta);
+}
+
+Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntropyOptions& options) {
+  const char* const op = "cross_entropy";
+  const std::int64_t dim = class_dim(op, logits, options.weight);
+  detail::probability(op, "label_smoothing", options.label_smoothing);
+  if (target.defined() && target.is_floating_point() && target.shape() == logits.shape()) {
+    return soft_cross_entropy(logits, target, dim, options);
+  }
+  check_class_indices(op, logits, dim, target);
+  const Reduction reduction = detail::reduction_named(op, options.reduction);
+  const auto fused = [&](const Tensor& rows, const Tensor& classes) {
+    const Tensor weight = options.weight.defined() ? options.weight.to(logits.dtype()) : Tensor();
+    return detail::class_cross_entropy(op, rows, classes.dtype() == uint8 ? classes.to(int64) : classes, weight,
+                                       options.ignore_index, options.label_smoothing, reduction);
+  };
+  if (logits.dim() == 2) return fused(logits, target);
+
+  Dims classes_last;
+  for (std::int64_t d = 0; d < logits.dim(); ++d) {
+    if (d != dim) classes_last.push_back(d);
+  }
+  classes_last.push_back(dim);
+  const Tensor loss =
+      fused(logits.permute(classes_last).reshape({target.numel(), logits.size(dim)}), target.reshape({target.numel()}));
+  return reduction == Reduction::none ? loss.view(target.shape()) : loss;
+}
+
+Tensor nll_loss(const Tensor& input, const Tensor& target, const NLLLossOptions& options) {
+  const char* const op = "nll_loss";
+  const std::int64_t dim = class_dim(op, input, options.weight);
+  check_class_indices(op, input, dim, target);
+  const Reduction reduction = detail::reduction_named(op, options.reduction);
+  const Tensor classes = target.to(int64);
+  const Tensor ignored = classes == options.ignore_index;
+  const Tensor outside = ((classes < 0) | (classes >= input.size(dim))) & ~ignored;
+  if (outside.any().item<bool>()) {
+    fail("nll_loss: target {} is out of range [0, {})", classes.masked_select(outside)[0].item<std::int64_t>(),
+         input.size(dim));
+  }
+
+  const DType wide = detail::compute_type(input.dtype());
+  const Tensor index = classes.masked_fill(ignored, 0);
+  Tensor weights = (~ignored).to(wide);
+  if (options.weight.defined()) {
+    weights = weights * options.weight.to(wide).index_select(0, index.reshape({index.numel()})).view(index.shape());
+  }
+  const Tensor picked = input.gather(dim, index.unsqueeze(dim)).select(dim, 0).to(wide);
+  Tensor loss = (-picked).masked_fill(ignored, 0) * weights;
+  if (reduction != Reduction::none) loss = loss.sum();
+  if (reduction == Reduction::mean) {
+    const Tensor total = weights.sum();
+    loss = loss / total.masked_fill(total == 0, 1);
+  }
+  return loss.to(input.dtype());
+}
+
+Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const BCELossOptions& options) {
+  const Comparison pair("binary_cross_entropy", input, target, options.reduction);
+  const Tensor p = pair.input.detach();
+  const Tensor t = pair.target.detach();
+  check_probabilities("input", p);
+  check_probabilities("target", t);
+  // The floor on the logarithms would leave a wholly wrong prediction with no gradient, so the formula is its own.
+  Tensor loss = (t - 1) * (-p).log1p().clamp(-100) - t * p.log().clamp(-100);
+  record("binary_cross_entropy", loss, {pair.input, pair.target}, {pair.input, pair.target}, [](Backward& pass) {
+    const Tensor x = pass.saved(0);
+    if (pass.needs(0)) pass.give(0, pass.grad() * (x - pass.saved(1)) / ((1 - x) * x).clamp(1e-12F));
+    if (pass.needs(1)) pass.give(1, pass.grad() * ((-x).log1p().clamp(-100) - x.log().clamp(-100)));
+  });
+  return pair.reduce(pair.weigh(loss, "weight", options.weight));
+}
+
+Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
+                                        const BCEWithLogitsLossOptions& options) {
+  const Comparison pair("binary_cross_entropy_with_logits", logits, target, options.reduction);
+  // Past 40, softplus is the identity to float64's precision.
+  const SoftplusOptions exact{.threshold = 40};
+  const Tensor positive = pair.weigh(pair.target * softplus(-pair.input, exact), "pos_weight", options.pos_weight);
+  return pair.reduce(pair.weigh(positive + (1 - pair.target) * softplus(pair.input, exact), "weight", options.weight));
+}
+
+Tensor kl_div(const Tensor& input, const Tensor& target, const KLDivLossOptions& options) {
+  const std::string_view reduction = options.reduction;
+  const bool batch_mean = reduction == "batchmean";
+  if (!batch_mean && reduction != "mean" && reduction != "sum" && reduction != "none") {
+    fail("kl_div: reduction must be 'batchmean', 'mean', 'sum' or 'none', but is '{}'", reduction);
+  }
+  const Comparison pair("kl_div", input, target, batch_mean ? "none" : reduction);
+  const Tensor& t = pair.target;
+  const Tensor loss = options.log_target ? t.exp() * (t - pair.input) : t.xlogy(t) - t * pair.input;
+  return pair.reduce(batch_mean ? loss.sum() / (input.dim() == 0 ? 1 : input.size(0)) : loss);
+}
+
+}  // namespace xgrad::nn

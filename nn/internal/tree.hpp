@@ -1,0 +1,42 @@
+#pragma once
+
+#include <xgrad/nn/module.hpp>
+
+namespace xgrad::detail {
+
+/// What an entry of a module is. An optional buffer is saved, but a state dict may lack it.
+enum class Role : std::uint8_t { parameter, buffer, optional_buffer, unsaved_buffer, child };
+
+/// A parameter or a buffer, under its dotted name.
+struct Slot {
+  std::string name;
+  Role role;
+  Tensor& tensor;
+};
+
+/// The library's own way into a module.
+struct ModuleTree {
+  /// Registers a data member of `module`, which may be undefined. It is found by its offset, so the default moves of a
+  /// built-in layer are right.
+  static void add_member(nn::Module& module, const char* name, Tensor& member, Role role = Role::parameter);
+  static void add_member(nn::Module& module, const char* name, nn::Module& member);
+
+  /// The defined tensors of a module and all below it, in the order of a state dict, with tied ones repeated.
+  static std::vector<Slot> slots(const nn::Module& module);
+  static std::vector<std::pair<std::string, nn::Module&>> children(const nn::Module& module);
+  static bool is_collection(const nn::Module& module) { return module.is_collection(); }
+
+ private:
+  friend class nn::Module;
+  friend class Call;
+  using Entry = nn::Module::Entry;
+
+  static void check_name(const char* op, const nn::Module& module, const std::string& name);
+  static void collect(const nn::Module& module, const std::string& prefix, std::vector<Slot>& slots);
+  /// The first parameter in the tree that passes `test`, or null. It allocates nothing.
+  template <class Test>
+  static const Tensor* find_parameter(const nn::Module& module, const Test& test);
+  static void mark_registered(nn::Module& module);
+};
+
+}  // namespace xgrad::detail

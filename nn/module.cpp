@@ -1,0 +1,322 @@
+#include <unordered_set>
+#include <xgrad/autograd/factories.hpp>
+#include <xgrad/autograd/internal/access.hpp>
+#include <xgrad/nn/internal/tree.hpp>
+
+namespace xgrad::nn {
+
+using detail::fail;
+using detail::ModuleTree;
+using detail::Role;
+using detail::Slot;
+
+/// A tensor or a child, which is either owned here or a data member at `offset` bytes from the module.
+struct Module::Entry {
+  std::string name;
+  Role role;
+  std::ptrdiff_t offset = 0;
+  std::unique_ptr<Tensor> owned_tensor{};
+  std::unique_ptr<Module> owned_child{};
+
+  Tensor& tensor(const Module& owner) const { return owned_tensor ? *owned_tensor : member<Tensor>(owner); }
+  Module& child(const Module& owner) const { return owned_child ? *owned_child : member<Module>(owner); }
+
+  template <class T>
+  T& member(const Module& owner) const {
+    return *reinterpret_cast<T*>(reinterpret_cast<std::byte*>(const_cast<Module*>(&owner)) + offset);
+  }
+  static std::ptrdiff_t offset_of(const void* member, const Module& owner) {
+    return static_cast<const std::byte*>(member) - reinterpret_cast<const std::byte*>(&owner);
+  }
+};
+
+namespace {
+
+std::string dotted(const std::string& prefix, const std::string& name) {
+  return prefix.empty() ? name : prefix + "." + name;
+}
+
+/// The parameters, or else the buffers, each under the first of its names.
+std::vector<std::pair<std::string, Tensor>> distinct(const Module& module, bool parameters) {
+  std::vector<std::pair<std::string, Tensor>> named;
+  std::unordered_set<const detail::TensorImpl*> seen;
+  for (Slot& slot : ModuleTree::slots(module)) {
+    if ((slot.role == Role::parameter) == parameters && seen.insert(&detail::impl(slot.tensor)).second) {
+      named.emplace_back(std::move(slot.name), slot.tensor);
+    }
+  }
+  return named;
+}
+
+std::vector<Tensor> without_names(const std::vector<std::pair<std::string, Tensor>>& named) {
+  std::vector<Tensor> tensors;
+  tensors.reserve(named.size());
+  for (const auto& [name, tensor] : named) tensors.push_back(tensor);
+  return tensors;
+}
+
+void check_leaves(const char* op, const Module& module) {
+  for (const auto& [name, parameter] : module.named_parameters()) {
+    if (!parameter.is_leaf()) fail("{}: parameter '{}' is the result of an op; assign a detached tensor", op, name);
+  }
+}
+
+}  // namespace
+
+Module::Module() = default;
+Module::~Module() = default;
+
+Module::Module(Module&& other) noexcept : entries_(std::move(other.entries_)), training_(other.training_) {
+  watch_.registered = other.watch_.registered;
+}
+
+Module& Module::operator=(Module&& other) noexcept {
+  if (this == &other) return *this;
+  entries_ = std::move(other.entries_);
+  training_ = other.training_;
+  watch_.settled = false;
+  watch_.steps = 0;
+  // Members are marked in their own assignments. What is owned here came with the entries.
+  for (const Entry& entry : entries_) {
+    if (watch_.registered && entry.owned_child) ModuleTree::mark_registered(*entry.owned_child);
+  }
+  return *this;
+}
+
+Tensor& Module::register_parameter(const std::string& name, const Tensor& value, bool requires_grad) {
+  ModuleTree::check_name("register_parameter", *this, name);
+  Tensor leaf = value;
+  if (value.defined()) {
+    if (requires_grad && !value.is_floating_point()) {
+      fail("register_parameter: '{}' has dtype {}, and only floating-point tensors can be trained", name,
+           value.dtype());
+    }
+    const bool is_view = detail::impl(value).base && !value.requires_grad();
+    if (!value.is_leaf() || is_view) leaf = value.detach();
+    leaf.requires_grad_(requires_grad);
+  }
+  entries_.push_back({.name = name, .role = Role::parameter, .owned_tensor = std::make_unique<Tensor>(leaf)});
+  return entries_.back().tensor(*this);
+}
+
+Tensor& Module::register_buffer(const std::string& name, const Tensor& value, bool persistent) {
+  ModuleTree::check_name("register_buffer", *this, name);
+  const Role role = persistent ? Role::buffer : Role::unsaved_buffer;
+  entries_.push_back({.name = name, .role = role, .owned_tensor = std::make_unique<Tensor>(value)});
+  return entries_.back().tensor(*this);
+}
+
+void Module::add_child(const std::string& name, std::unique_ptr<Module> child) {
+  ModuleTree::check_name("register_module", *this, name);
+  if (!child) fail("register_module: the module '{}' is null", name);
+  // A collection is never called, so nothing would notice that it is unregistered if its elements did not.
+  if (watch_.registered || !is_collection()) ModuleTree::mark_registered(*child);
+  entries_.push_back({.name = name, .role = Role::child, .owned_child = std::move(child)});
+}
+
+std::vector<Tensor> Module::parameters() const { return without_names(named_parameters()); }
+std::vector<std::pair<std::string, Tensor>> Module::named_parameters() const { return distinct(*this, true); }
+std::vector<Tensor> Module::buffers() const { return without_names(named_buffers()); }
+std::vector<std::pair<std::string, Tensor>> Module::named_buffers() const { return distinct(*this, false); }
+
+Tensor& Module::get_parameter(const std::string& name) {
+  std::string known;
+  for (const Slot& slot : ModuleTree::slots(*this)) {
+    if (slot.role != Role::parameter) continue;
+    if (slot.name == name) return slot.tensor;
+    known += (known.empty() ? "" : ", ") + slot.name;
+  }
+  fail("get_parameter: {} has no parameter '{}'; it has {}", this->name(), name, known.empty() ? "none" : known);
+}
+
+std::int64_t Module::num_parameters(bool only_trainable) const {
+  std::int64_t count = 0;
+  for (const Tensor& parameter : parameters()) {
+    if (!only_trainable || parameter.requires_grad()) count += parameter.numel();
+  }
+  return count;
+}
+
+std::vector<std::pair<std::string, Module&>> Module::named_children() { return ModuleTree::children(*this); }
+
+std::vector<std::pair<std::string, Module&>> Module::named_modules() {
+  std::vector<std::pair<std::string, Module&>> all{{"", *this}};
+  for (const auto& [prefix, child] : named_children()) {
+    for (const auto& [name, module] : child.named_modules()) {
+      all.emplace_back(name.empty() ? prefix : dotted(prefix, name), module);
+    }
+  }
+  return all;
+}
+
+void Module::apply(const std::function<void(Module&)>& function) {
+  for (const auto& [name, child] : named_children()) child.apply(function);
+  function(*this);
+}
+
+void Module::train(bool mode) {
+  training_ = mode;
+  for (const Entry& entry : entries_) {
+    if (entry.role == Role::child) entry.child(*this).train(mode);
+  }
+}
+
+void Module::requires_grad_(bool requires_grad) {
+  check_leaves("requires_grad_", *this);
+  for (const Tensor& parameter : parameters()) {
+    if (parameter.is_floating_point()) parameter.requires_grad_(requires_grad);
+  }
+}
+
+void Module::zero_grad(bool set_to_none) {
+  ModuleTree::find_parameter(*this, [set_to_none](const Tensor& parameter) {
+    const Tensor gradient = parameter.grad();
+    if (gradient.defined()) parameter.set_grad(set_to_none ? Tensor() : gradient.detach().zero_());
+    return false;
+  });
+}
+
+void Module::to(DType dtype) {
+  if (!is_floating_point(dtype)) fail("to: a module converts only to a floating-point dtype, not to {}", dtype);
+  check_leaves("to", *this);
+
+  // Everything is converted before anything is replaced, in case memory runs out.
+  struct Change {
+    Tensor& target;
+    Tensor values;
+    Tensor gradient;
+  };
+  std::vector<Change> changes;
+  std::unordered_set<const detail::TensorImpl*> seen;
+  for (const Slot& slot : ModuleTree::slots(*this)) {
+    const Tensor& x = slot.tensor;
+    if (!x.is_floating_point() || x.dtype() == dtype) continue;
+    if (!x.is_leaf()) {
+      changes.push_back({slot.tensor, x.to(dtype), {}});
+    } else if (seen.insert(&detail::impl(x)).second) {
+      changes.push_back(
+          {slot.tensor, x.detach().to(dtype), x.grad().defined() ? x.grad().detach().to(dtype) : Tensor()});
+    }
+  }
+  for (const Change& change : changes) {
+    if (change.target.is_leaf()) {
+      detail::replace_array(change.target, detail::array(change.values));
+      if (change.gradient.defined()) change.target.set_grad(change.gradient);
+    } else {
+      change.target = change.values;
+    }
+  }
+}
+
+}  // namespace xgrad::nn
+
+namespace xgrad::detail {
+
+void ModuleTree::check_name(const char* op, const nn::Module& module, const std::string& name) {
+  if (name.empty() || name.find('.') != std::string::npos) {
+    fail("{}: a name must not be empty or hold a dot, but is '{}'", op, name);
+  }
+  for (const Entry& entry : module.entries_) {
+    if (entry.name == name) fail("{}: the name '{}' is already taken in {}", op, name, module.name());
+  }
+}
+
+void ModuleTree::add_member(nn::Module& module, const char* name, Tensor& member, Role role) {
+  if (role == Role::parameter && member.defined()) member.requires_grad_();
+  module.entries_.push_back({.name = name, .role = role, .offset = Entry::offset_of(&member, module)});
+}
+
+void ModuleTree::add_member(nn::Module& module, const char* name, nn::Module& member) {
+  mark_registered(member);
+  module.entries_.push_back({.name = name, .role = Role::child, .offset = Entry::offset_of(&member, module)});
+}
+
+void ModuleTree::mark_registered(nn::Module& module) {
+  module.watch_.registered = true;
+  for (const Entry& entry : module.entries_) {
+    if (entry.role == Role::child) mark_registered(entry.child(module));
+  }
+}
+
+void ModuleTree::collect(const nn::Module& module, const std::string& prefix, std::vector<Slot>& slots) {
+  for (const bool parameters : {true, false}) {
+    for (const Entry& entry : module.entries_) {
+      if (entry.role == Role::child || (entry.role == Role::parameter) != parameters) continue;
+      Tensor& tensor = entry.tensor(module);
+      if (tensor.defined()) slots.push_back({nn::dotted(prefix, entry.name), entry.role, tensor});
+    }
+  }
+  for (const auto& [name, child] : children(module)) collect(child, nn::dotted(prefix, name), slots);
+}
+
+std::vector<Slot> ModuleTree::slots(const nn::Module& module) {
+  std::vector<Slot> all;
+  collect(module, "", all);
+  return all;
+}
+
+std::vector<std::pair<std::string, nn::Module&>> ModuleTree::children(const nn::Module& module) {
+  std::vector<std::pair<std::string, nn::Module&>> all;
+  for (const Entry& entry : module.entries_) {
+    if (entry.role == Role::child) all.emplace_back(entry.name, entry.child(module));
+  }
+  return all;
+}
+
+template <class Test>
+const Tensor* ModuleTree::find_parameter(const nn::Module& module, const Test& test) {
+  for (const Entry& entry : module.entries_) {
+    if (entry.role == Role::child) {
+      if (const Tensor* found = find_parameter(entry.child(module), test)) return found;
+    } else if (entry.role == Role::parameter) {
+      const Tensor& parameter = entry.tensor(module);
+      if (parameter.defined() && test(parameter)) return &parameter;
+    }
+  }
+  return nullptr;
+}
+
+namespace {
+
+/// A number, from 1, that grows whenever an optimizer has stepped on this thread since it was last asked for.
+std::uint64_t steps_noticed() {
+  thread_local std::uint64_t count = 1;
+  if (std::exchange(thread_mode.has_stepped, false)) ++count;
+  return count;
+}
+
+}  // namespace
+
+// C++ cannot list a class's members, so a forgotten `register_module` shows in one of two ways. Either the module is
+// called from within a layer that does not have its weights; or, where the owner is no layer and its calls cannot be
+// seen, an optimizer steps between two calls and leaves the weights with a gradient and unchanged.
+void Call::inspect() const {
+  constexpr auto relaxed = std::memory_order_relaxed;
+  Watch& watch = module_.watch_;
+  if (caller_ == nullptr && watch.registered) return;
+  const Tensor* const weight = ModuleTree::find_parameter(module_, [](const Tensor& x) { return x.requires_grad(); });
+  if (weight == nullptr) return;
+
+  bool cared_for =
+      ModuleTree::find_parameter(module_, [](const Tensor& x) { return impl(x).has_optimizer; }) != nullptr;
+  for (const Call* call = caller_; call != nullptr && !cared_for; call = call->caller_) {
+    cared_for =
+        ModuleTree::find_parameter(call->module_, [&](const Tensor& x) { return x.is_same(*weight); }) != nullptr;
+  }
+  if (!cared_for && caller_ == nullptr) {
+    const std::uint64_t steps = steps_noticed();
+    const std::uint64_t version = array(*weight).storage->version.load(relaxed);
+    const std::uint64_t earlier = watch.steps.load(relaxed);
+    const bool passed_over = earlier != 0 && earlier != steps && watch.version.load(relaxed) == version;
+    watch.steps.store(steps, relaxed);
+    watch.version.store(version, relaxed);
+    if (!passed_over || !impl(*weight).grad) return;
+  }
+  if (watch.settled.exchange(true) || cared_for) return;
+  warn(
+      message("{}({}) is used in training{}, but is not registered and no optimizer has its parameters, so it will "
+              "never learn. Add it with register_module, or freeze it with requires_grad_(false).",
+              module_.name(), module_.extra_repr(), caller_ != nullptr ? " by " + caller_->module_.name() : ""));
+}
+
+}  // namespace xgrad::detail
