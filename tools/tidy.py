@@ -50,7 +50,7 @@ def plan(build: Path, wanted: list[Path]) -> list[Unit]:
     groups: dict[tuple[str, tuple[str, ...]], list[Path]] = defaultdict(list)
     included = {name for file in wanted for name in re.findall(r"#include .*?(\w+\.hpp)", file.read_text())}
     for file in wanted:
-        if file.suffix == ".hpp" and file.name in included:
+        if file.suffix == ".inc" or file.name in included:
             continue
         if file.suffix == ".inl":
             file = next((source for source in flags if build in source.parents and source.stem == file.stem), file)
