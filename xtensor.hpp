@@ -23,7 +23,7 @@ auto xtensor_view(const char* op, const Tensor& x) {
     strides.push_back(x.size(d) == 1 ? 0 : x.stride(d));
     span += (x.size(d) - 1) * x.stride(d);
   }
-  const std::array<std::size_t, 1> flat{static_cast<std::size_t>(x.numel() > 0 ? span : 0)};
+  const std::vector<std::size_t> flat{static_cast<std::size_t>(x.numel() > 0 ? span : 0)};
   return xt::strided_view(xt::adapt_smart_ptr(x.data_ptr<T>(), flat, std::move(owner)), std::move(shape),
                           std::move(strides), 0, xt::layout_type::dynamic);
 }
