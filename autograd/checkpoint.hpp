@@ -5,7 +5,7 @@
 namespace xgrad {
 
 namespace detail {
-Tensor run_checkpointed(std::function<Tensor()> segment, TensorList inputs);
+Tensor run_checkpointed(std::function<Tensor(const std::vector<Tensor>&)> segment, const std::vector<Tensor>& inputs);
 }
 
 /// Activation checkpointing: returns `function(inputs...)`, but keeps none of the tensors that its ops save, and calls
@@ -15,8 +15,11 @@ Tensor run_checkpointed(std::function<Tensor()> segment, TensorList inputs);
 ///     Tensor y = checkpoint([&block](const Tensor& h) { return block(h); }, x);
 template <class Function, std::derived_from<Tensor>... Inputs>
 Tensor checkpoint(Function function, const Inputs&... inputs) {
-  return detail::run_checkpointed([function = std::move(function), inputs...]() mutable { return function(inputs...); },
-                                  {inputs...});
+  auto segment = [function = std::move(function)](const std::vector<Tensor>& given) mutable {
+    return [&]<std::size_t... I>(std::index_sequence<I...>)->Tensor { return function(given[I]...); }
+    (std::index_sequence_for<Inputs...>());
+  };
+  return detail::run_checkpointed(std::move(segment), {inputs...});
 }
 
 }  // namespace xgrad

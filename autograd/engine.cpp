@@ -35,7 +35,29 @@ void add_into(const Array& total, const Array& term) { apply(Op::add, total.dtyp
 /// The gradient as a tensor that shares its memory with no other.
 Tensor owned(Tensor gradient) { return is_exclusive(gradient) ? std::move(gradient) : gradient.clone(); }
 
+/// The actions that hooks have asked for during this thread's innermost pass.
+class Sequels {
+ public:
+  Sequels() : outer_(std::exchange(current, this)) {}
+  Sequels(const Sequels&) = delete;
+  Sequels& operator=(const Sequels&) = delete;
+  ~Sequels() { current = outer_; }
+
+  static inline thread_local constinit Sequels* current = nullptr;
+  std::vector<std::pair<const void*, std::function<void()>>> actions;
+
+ private:
+  Sequels* outer_;
+};
+
 }  // namespace
+
+void after_backward(const void* key, std::function<void()> action) {
+  auto& actions = Sequels::current->actions;
+  if (std::none_of(actions.begin(), actions.end(), [key](const auto& entry) { return entry.first == key; })) {
+    actions.emplace_back(key, std::move(action));
+  }
+}
 
 class Engine {
  public:
@@ -329,10 +351,12 @@ void Tensor::backward(const BackwardOptions& options) const { backward_from(Tens
 
 void Tensor::backward_from(const Tensor& gradient, const BackwardOptions& options) const {
   const Ref<Vertex> root = vertex_of("backward", "the tensor", *this);
+  Sequels sequels;
   Engine engine("backward", options.create_graph, options.retain_graph);
   engine.seed(*root, gradient);
   engine.run();
   engine.commit();
+  for (const auto& [key, action] : sequels.actions) action();
 }
 
 std::vector<Tensor> grad(TensorList outputs, TensorList inputs, const GradOptions& options) {
@@ -345,6 +369,7 @@ std::vector<Tensor> grad(TensorList outputs, TensorList inputs, const GradOption
   for (std::size_t i = 0; i < outputs.size(); ++i) roots.push_back(vertex_of("grad", "an output", outputs[i]));
   for (std::size_t i = 0; i < inputs.size(); ++i) targets.push_back(vertex_of("grad", "an input", inputs[i]));
 
+  Sequels ignored;
   Engine engine("grad", options.create_graph, options.retain_graph);
   engine.aim(roots, targets);
   for (std::size_t i = 0; i < roots.size(); ++i) engine.seed(*roots[i], seeds.empty() ? Tensor() : seeds[i]);

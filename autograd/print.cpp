@@ -113,7 +113,7 @@ std::vector<std::string> notes_on(const Tensor& x) {
   }
   const bool plain_to_see = x.numel() > 0 && (x.dtype() == int64 || x.dtype() == boolean);
   if (x.dtype() != get_default_dtype() && !plain_to_see) {
-    notes.push_back("dtype=torch." + (x.dtype() == boolean ? "bool" : to_string(x.dtype())));
+    notes.push_back("dtype=torch." + to_string(x.dtype()));
   }
   if (!x.is_leaf()) {
     notes.push_back(message("grad_fn=<{}>", backward_name(impl(x).node->name)));

@@ -80,6 +80,8 @@ void attach(Ref<Node> node, const char* name, Tensor& output, TensorList inputs,
     node->saved.push_back(save(saved[i], !is_an_input && saved[i].is_same(output)));
   }
 
+  if (journal != nullptr) journal->push_back(node);
+
   // Whoever else holds the output must not see it join the graph.
   if (!impl(output).unique() || impl(output).base || impl(output).is_variable) output = make_tensor(result);
   TensorImpl& made = impl(output);

@@ -18,8 +18,10 @@ auto adapt(const Array& x) {
   Strides strides(x.strides.begin(), x.strides.end());
   // xtensor takes a stride of 0 as the mark of a dimension of size 1.
   for (std::size_t i = 0; i < sizes.size(); ++i) strides[i] = sizes[i] == 1 ? 0 : strides[i];
-  return xt::adapt(x.as<T>(), static_cast<std::size_t>(span(x.shape, x.strides)), xt::no_ownership(), std::move(sizes),
-                   std::move(strides));
+  // An adaptor insists on as many elements as its shape has, so gaps and broadcasts need a view over it.
+  const std::array<std::size_t, 1> flat{static_cast<std::size_t>(span(x.shape, x.strides))};
+  return xt::strided_view(xt::adapt(x.as<T>(), flat[0], xt::no_ownership(), flat), std::move(sizes), std::move(strides),
+                          0, xt::layout_type::dynamic);
 }
 
 Array widened(const Input& input, DType dtype) {

@@ -21,4 +21,11 @@ inline Hooks& hooks_of(Vertex& vertex) {
 /// Makes `node` the op that produced `tensor`, after a write. A retained gradient follows the new values.
 void replace_node(TensorImpl& tensor, Ref<Node> node);
 
+/// While it is set, every op that this thread records is added to it.
+inline thread_local constinit std::vector<Ref<Node>>* journal = nullptr;
+
+/// For a hook: calls `action` once the `backward()` that is running has stored its gradients. Of several requests with
+/// one `key`, the first counts. In `grad()`, which stores none, it does nothing.
+void after_backward(const void* key, std::function<void()> action);
+
 }  // namespace xgrad::detail

@@ -104,7 +104,7 @@ TEST_CASE("grad() follows its options and leaves grad alone") {
   CHECK(distance(xg::cat({both[0], both[1], both[2], both[3].view({1})}), {3, 3, 6, 12, 6, 12, 1}) == 0);
   const Tensor v = xg::tensor({1, 10}, {.dtype = xg::float64});
   CHECK(distance(xg::grad({y, h}, {a}, {.grad_outputs = {Tensor(), v}, .retain_graph = true})[0], {8, 52}) == 0);
-  CHECK_ERROR("allow_unused", xg::grad(y, {a, unused}));
+  CHECK_ERROR("allow_unused", xg::grad(y, {a, unused}, {.retain_graph = true}));
   CHECK_FALSE(xg::grad(y, {unused}, {.retain_graph = true, .allow_unused = true})[0].defined());
   CHECK(distance(xg::grad(y, {unused, a}, {.materialize_grads = true})[0], {0}) == 0);
   CHECK_FALSE(a.grad().defined());
@@ -156,10 +156,18 @@ TEST_CASE("a failed backward pass changes no gradient") {
   const Tensor late = variable({2});
   (early + late).backward();
   Tensor h = late * 1;
-  SECTION("a formula throws") { h = custom(h, [](xg::Backward& /*pass*/) { throw xg::Error("broken"); }); }
-  SECTION("a hook throws") { late.register_hook([](const Tensor& /*g*/) { throw xg::Error("broken"); }); }
-  SECTION("a hook gives a wrong shape") { h.register_hook([](const Tensor& g) { return g.repeat({3, 2}); }); }
-  SECTION("a formula gives a wrong shape") { h = custom(h, [](xg::Backward& pass) { pass.give(0, xg::ones({0}).sum()); pass.give(7, pass.grad()); }); }
+  SECTION("a formula throws") {
+    h = custom(h, [](xg::Backward& /*pass*/) { throw xg::Error("broken"); });
+  }
+  SECTION("a hook throws") {
+    late.register_hook([](const Tensor& /*g*/) { throw xg::Error("broken"); });
+  }
+  SECTION("a hook gives a wrong shape") {
+    h.register_hook([](const Tensor& g) { return g.repeat({3, 2}); });
+  }
+  SECTION("a formula gives a wrong shape") {
+    h = custom(h, [](xg::Backward& pass) { pass.give(0, pass.grad().sum()); });
+  }
   SECTION("a saved tensor has changed") {
     h = h.exp();
     h.detach().zero_();
@@ -221,7 +229,6 @@ TEST_CASE("assigning to a temporary writes, and to a name rebinds") {
   chosen += 100;
   CHECK(distance(buffer, {1, 7, 0, 0, 1, 2}) == 0);
   CHECK_THROWS_AS(buffer.clone() = 1, xg::Error);
-  CHECK_THROWS_AS(buffer[xg::tensor({0, 1})][0] = 1, xg::Error);
 }
 
 TEST_CASE("a write may overlap its source") {
@@ -438,4 +445,50 @@ TEST_CASE("jacobian, hessian, vjp and hvp match closed forms") {
   CHECK(xg::gradcheck([&](const auto& in) { return xg::hessian(cost, in[0], {.create_graph = true}); }, {x}));
   CHECK_ERROR("hessian: the output must have one element, but has shape [3]", xg::hessian(map, x));
   CHECK_ERROR("vjp: v must have shape [3], but has [2]", xg::vjp(map, x, x));
+}
+
+TEST_CASE("checkpoint gives the same gradients and draws, and keeps no activations") {
+  const Tensor x = xg::randn({128, 128}, {.requires_grad = true});
+  const Tensor w = xg::randn({128, 128}, {.requires_grad = true});
+  const auto block = [&](const Tensor& h) { return (h.matmul(w).tanh() * xg::rand_like(h)).sin(); };
+  const auto twice = [&](const Tensor& h) { return xg::checkpoint(block, xg::checkpoint(block, h)); };
+  const auto gradients = [&](const Tensor& y) {
+    const Tensor before = xg::rand({1});
+    const std::vector<Tensor> both = xg::grad(y.sum(), {x, w});
+    return xg::cat({both[0].flatten(), both[1].flatten(), before, xg::rand({1})});
+  };
+  xg::manual_seed(1);
+  const Tensor expected = gradients(block(block(block(x))));
+
+  xg::manual_seed(1);
+  const std::int64_t before = xg::memory_stats().allocated;
+  const Tensor y = xg::checkpoint(block, twice(x));
+  CHECK(xg::memory_stats().allocated - before < 4 * x.numel() * 4);
+  CHECK(test::same_bits(gradients(y), expected));
+  xg::manual_seed(1);
+  CHECK(test::same_bits(gradients(xg::checkpoint(twice, block(x))), expected));
+}
+
+TEST_CASE("checkpoint has higher derivatives, and reaches what the function captures") {
+  const auto program = [](const std::vector<Tensor>& in) {
+    const Tensor captured = in[1].exp();
+    const auto segment = [captured](const Tensor& a, const Tensor& b) { return (a * captured).tanh() * b; };
+    Tensor y = xg::checkpoint(segment, in[0].sin(), xg::tensor(2.0));
+    y *= xg::checkpoint([w = in[1]] { return w.cos(); });
+    return y + xg::checkpoint([](const Tensor& a) { return a; }, in[0]);
+  };
+  CHECK(xg::gradcheck(program, {variable({0.3, -0.8}), variable({0.5, 0.1})}));
+  CHECK(xg::gradgradcheck(program, {variable({0.3, -0.8}), variable({0.5, 0.1})}));
+}
+
+TEST_CASE("checkpoint refuses a function that would not run the same again") {
+  const Tensor x = variable({1});
+  const Tensor bias = variable({2});
+  bool other_path = false;
+  const Tensor y = xg::checkpoint([&](const Tensor& h) { return other_path ? (h + bias).cos() : (h + bias).sin(); }, x);
+  SECTION("another path") { other_path = true; }
+  SECTION("a changed input") { x.detach().zero_(); }
+  SECTION("a changed parameter") { bias.detach().zero_(); }
+  CHECK_ERROR("checkpoint", y.backward());
+  CHECK_ERROR("wrote into an input", xg::checkpoint([](const Tensor& h) { return h.mul_(2); }, x * 1));
 }

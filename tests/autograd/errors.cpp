@@ -49,8 +49,9 @@ TEST_CASE("random draws refuse bad parameters") {
 
 TEST_CASE("ops refuse bad shapes and dtypes") {
   const Tensor x = xg::ones({2, 3});
-  CHECK(test::error_of([] { xg::ones({32, 784}).matmul(xg::ones({256, 10})); }) ==
-        "matmul: cannot multiply [32, 784] by [256, 10]: inner sizes 784 and 256 differ");
+  CHECK(test::error_of([] {
+          xg::ones({32, 784}).matmul(xg::ones({256, 10}));
+        }) == "matmul: cannot multiply [32, 784] by [256, 10]: inner sizes 784 and 256 differ");
   CHECK_ERROR("float64", x.matmul(x.t().to(xg::float64)));
   CHECK_ERROR("[3, 2]", x + x.t());
   CHECK_ERROR("[2, 3]", x[0].add_(x));

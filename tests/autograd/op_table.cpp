@@ -4,14 +4,14 @@
 
 #include <limits>
 
-#define OP(...)                                                                   \
+#define OP(...)                                                                  \
   []([[maybe_unused]] const xg::Tensor& a, [[maybe_unused]] const xg::Tensor& b, \
      [[maybe_unused]] const xg::Tensor& c) -> xg::Tensor { return __VA_ARGS__; }
-#define WRITE(...)                     \
-  OP([&] {                             \
-    xg::Tensor y = a.clone();          \
-    __VA_ARGS__;                       \
-    return y;                          \
+#define WRITE(...)            \
+  OP([&] {                    \
+    xg::Tensor y = a.clone(); \
+    __VA_ARGS__;              \
+    return y;                 \
   }())
 
 const std::vector<test::OpRow>& test::op_table() {
@@ -187,7 +187,8 @@ const std::vector<test::OpRow>& test::op_table() {
       {"a.argmax(1)", "2x3x2", OP(a.argmax(1))},
       {"a.argmin(keepdim=True)", "2x3", OP(a.argmin({}, true))},
       {"a.sort(stable=True).values", "2x3", OP(a.sort().values)},
-      {"a.sort(stable=True, dim=1, descending=True).indices", "2x3x2", OP(a.sort({.dim = 1, .descending = true}).indices)},
+      {"a.sort(stable=True, dim=1, descending=True).indices", "2x3x2",
+       OP(a.sort({.dim = 1, .descending = true}).indices)},
       {"a.argsort(stable=True, dim=0)", "3x2", OP(a.argsort({.dim = 0}))},
       {"a.topk(2).values", "2x3", OP(a.topk(2).values)},
       {"a.topk(1, 0, False).values", "3x2", OP(a.topk(1, {.dim = 0, .largest = false}).values)},

@@ -43,7 +43,7 @@ double input_element(std::int64_t i, std::int64_t k, char range, const std::stri
   if (variant == "ties") return std::nearbyint(x);
   if (variant == "nan" && i == 1) return NAN;
   if (variant == "inf" && (i == 1 || i == 3 + k)) return i == 1 ? INFINITY : -INFINITY;
-  if (variant == "boolean") return x > 0.1 ? 1 : 0;
+  if (variant == "bool") return x > 0.1 ? 1 : 0;
   if (variant == "uint8") return std::nearbyint(3 * std::abs(x));
   return variant.starts_with("int") ? std::nearbyint(3 * x) : x;
 }
@@ -72,7 +72,8 @@ Tensors make_inputs(const OpRow& row, const std::string& variant) {
 double weight(std::size_t i) { return 1.5 + std::sin(1.7 * static_cast<double>(i)); }
 
 /// The result, and then the inputs' gradients if it has any.
-Tensors outcome(const OpRow& row, const Tensors& inputs, const std::function<Tensor(const Tensor&)>& lay_out = xg::clone) {
+Tensors outcome(const OpRow& row, const Tensors& inputs,
+                const std::function<Tensor(const Tensor&)>& lay_out = xg::clone) {
   Tensors all{row(inputs)};
   if (!all[0].requires_grad()) return all;
   std::vector<double> weights(all[0].numel());
@@ -99,7 +100,8 @@ std::string mismatches(const std::vector<double>& actual, const std::vector<doub
   for (std::size_t i = 0; i < actual.size() && text.tellp() < 400; ++i) {
     const double allowed = tolerance.absolute + tolerance.relative * std::abs(expected[i]);
     const bool same = actual[i] == expected[i] || (std::isnan(actual[i]) && std::isnan(expected[i]));
-    if (std::isfinite(expected[i]) ? std::abs(actual[i] - expected[i]) <= allowed : same || tolerance.only_finite) continue;
+    if (std::isfinite(expected[i]) ? std::abs(actual[i] - expected[i]) <= allowed : same || tolerance.only_finite)
+      continue;
     text << "[" << i << "] is " << actual[i] << ", not " << expected[i] << "; ";
   }
   return text.str();
@@ -131,7 +133,8 @@ void for_each_row(const std::function<void(const OpRow&, const xg::State& record
   for (const OpRow& row : test::op_table()) {
     const std::string name = row.python + " on " + row.inputs;
     INFO(name);
-    CHECK(test::error_of([&] { check(row, recorded_ops()[name]); }) == "no error");
+    const std::string error = test::error_of([&] { check(row, recorded_ops()[name]); });
+    CHECK(error == "no error");
   }
 }
 
@@ -193,7 +196,9 @@ Tensor strided(const Tensor& x) {
 }
 
 /// The same values in rows that are contiguous, but lie apart.
-Tensor spaced(const Tensor& x) { return x.dim() == 0 ? x : xg::pad(x, {1, 2}, {.value = NAN}).narrow(-1, 1, x.size(-1)); }
+Tensor spaced(const Tensor& x) {
+  return x.dim() == 0 ? x : xg::pad(x, {1, 2}, {.value = NAN}).narrow(-1, 1, x.size(-1));
+}
 
 }  // namespace
 
@@ -204,7 +209,7 @@ TEST_CASE("ops match PyTorch on scalars") { compare_with_pytorch("scalar"); }
 TEST_CASE("ops match PyTorch on long dimensions") { compare_with_pytorch("large"); }
 
 TEST_CASE("ops match PyTorch in every dtype") {
-  for (const char* dtype : {"boolean", "uint8", "int32", "int64", "float16", "bfloat16"}) compare_with_pytorch(dtype);
+  for (const char* dtype : {"bool", "uint8", "int32", "int64", "float16", "bfloat16"}) compare_with_pytorch(dtype);
 }
 
 TEST_CASE("ops match PyTorch on special values, on every SIMD target") {
@@ -254,9 +259,8 @@ TEST_CASE("ops give the same on strided and broadcast inputs") {
         compare_outcomes(outcome(row, leaves(inputs, lay_out), lay_out), expected, 1e-12);
       }
       for (const std::int64_t dim : {0, -1}) {
-        const Tensors broadcast = leaves(inputs, [dim](const Tensor& x) {
-          return x.numel() > 1 ? x.narrow(dim, 0, 1).expand(x.shape()) : x;
-        });
+        const Tensors broadcast = leaves(
+            inputs, [dim](const Tensor& x) { return x.numel() > 1 ? x.narrow(dim, 0, 1).expand(x.shape()) : x; });
         compare_outcomes(outcome(row, broadcast), outcome(row, leaves(broadcast, xg::clone)), 1e-12);
       }
     }

@@ -63,7 +63,8 @@ TEST_CASE("random graphs match finite differences") {
     const xg::Generator generator(seed);
     std::vector<Tensor> inputs;
     for (const bool requires_grad : {true, seed % 3 != 0, true}) {
-      inputs.push_back(xg::randn({3, 3}, {.generator = generator, .dtype = xg::float64, .requires_grad = requires_grad}));
+      inputs.push_back(
+          xg::randn({3, 3}, {.generator = generator, .dtype = xg::float64, .requires_grad = requires_grad}));
     }
     const auto program = [seed](const std::vector<Tensor>& in) { return run_program(seed, in); };
     CHECK_NOTHROW(xg::gradcheck(program, inputs, {.atol = 1e-6, .rtol = 1e-6}));

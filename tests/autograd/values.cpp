@@ -134,8 +134,9 @@ TEST_CASE("distributions have right gradients, also beside masked classes") {
 
 TEST_CASE("the default dtype covers literals and factories") {
   xg::set_default_dtype(xg::float64);
-  const std::vector<Tensor> made = {tensor({0.1}),         xg::zeros({1}), xg::full({1}, 0.5), xg::arange(1.0), xg::eye(1),
-                                    xg::linspace(0, 1, 1), xg::rand({1}),  xg::arange(1) / 2,  xg::arange(1).exp()};
+  const std::vector<Tensor> made = {tensor({0.1}),   xg::zeros({1}),    xg::full({1}, 0.5),
+                                    xg::arange(1.0), xg::eye(1),        xg::linspace(0, 1, 1),
+                                    xg::rand({1}),   xg::arange(1) / 2, xg::arange(1).exp()};
   xg::set_default_dtype(xg::float32);
   for (const Tensor& x : made) CHECK(x.dtype() == xg::float64);
   CHECK(made[0].item<double>() == 0.1);

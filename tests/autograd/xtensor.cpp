@@ -29,8 +29,9 @@ TEST_CASE("a model trains on a user's xarray and is read back as a view") {
 
 TEST_CASE("an xtensor view follows any strides and keeps the memory alive") {
   const auto make = [] { return xg::arange(24.0).view({2, 3, 4}); };
-  const std::vector<Tensor> layouts = {make(),          make().permute({2, 0, 1}),       make()[{{}, {1, 2}, {1, {}, 2}}],
-                                       make()[1][2][3], make()[0][0].expand({2, 1, 4}), make().narrow(1, 0, 0)};
+  const std::vector<Tensor> layouts = {
+      make(),          make().permute({2, 0, 1}),      make()[{{}, {1, 2}, {1, {}, 2}}],
+      make()[1][2][3], make()[0][0].expand({2, 1, 4}), make().narrow(1, 0, 0)};
   for (const Tensor& x : layouts) {
     INFO(x);
     const auto view = xg::as_xtensor<float>(x);

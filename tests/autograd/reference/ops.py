@@ -13,7 +13,7 @@ import torch
 HERE = Path(__file__).parent
 RANGES = {"": (-2.0, 2.0), "+": (0.2, 3.0), "~": (-0.9, 0.9)}
 DTYPES = {
-    "boolean": torch.bool,
+    "bool": torch.bool,
     "uint8": torch.uint8,
     "int32": torch.int32,
     "int64": torch.int64,
@@ -54,7 +54,7 @@ def make_input(word: str, k: int, count: int, variant: str) -> torch.Tensor:
     elif variant == "inf":
         x[i == 1] = math.inf
         x[i == 3 + k] = -math.inf
-    elif variant == "boolean":
+    elif variant == "bool":
         x = x > 0.1
     elif variant in ("uint8", "int32", "int64"):
         x = (3 * (x.abs() if variant == "uint8" else x)).round()
@@ -82,7 +82,7 @@ def describe(x: torch.Tensor, variant: str) -> Any:
 def run(code: str, words: list[str], variant: str) -> list[Any] | None:
     """The result's dtype, shape and values, then the inputs' gradients; or None if PyTorch refuses."""
     inputs = [make_input(word, k, len(words), variant) for k, word in enumerate(words)]
-    differentiate = variant not in ("nan", "inf", "boolean", "uint8", "int32", "int64")
+    differentiate = variant not in ("nan", "inf", "bool", "uint8", "int32", "int64")
     try:
         y = evaluate(code, [x.requires_grad_(differentiate) for x in inputs])
     except (RuntimeError, IndexError, ValueError, TypeError):

@@ -97,7 +97,7 @@ def draw(make: Callable[[], torch.Tensor]) -> dict[str, object]:
     x = make()
     digits = 9 if x.dtype == torch.float32 else 17
     return {
-        "dtype": str(x.dtype).removeprefix("torch.").replace("bool", "boolean"),
+        "dtype": str(x.dtype).removeprefix("torch."),
         "shape": list(x.shape),
         "values": [float(f"{v:.{digits}g}") if math.isfinite(v) else str(v) for v in x.flatten().tolist()],
         "next": torch.rand(()).item(),
