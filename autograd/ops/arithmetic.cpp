@@ -173,7 +173,7 @@ Tensor pow(Operand base, Operand exponent) {
     const Tensor x = pass.saved(0);
     const Tensor e = pass.saved(1);
     // Each formula would give 0 * inf at a base of 0, so there it sees a base of 1.
-    if (pass.needs(0)) pass.give(0, pass.grad() * e * pow(where((x == 0) & (e == 0), 1, x), e - 1));
+    if (pass.needs(0)) pass.give(0, pass.grad() * e * pow(where(((x == 0) | isnan(x)) & (e == 0), 1, x), e - 1));
     if (pass.needs(1)) pass.give(1, pass.grad() * pass.saved(2) * log(where((x == 0) & (e >= 0), 1, x)));
   });
   return y;
@@ -212,14 +212,24 @@ Tensor clamp(const Tensor& x, std::optional<Operand> min, std::optional<Operand>
   const Tensor high = as_tensor(max.value_or(INFINITY), dtype);
   Tensor y = make_tensor(result_shape("clamp", {x, low, high}), dtype);
   apply(Op::clamp, dtype, array(y), {array(x), array(low), array(high)});
-  record("clamp", y, {x, low, high}, {x, low, high}, [](Backward& pass) {
-    const Tensor value = pass.saved(0);
-    const Tensor lower = pass.saved(1);
-    const Tensor upper = pass.saved(2);
-    if (pass.needs(0)) pass.give(0, where((value >= lower) & (value <= upper), pass.grad(), 0));
-    if (pass.needs(1)) pass.give(1, where((value < lower) & (lower < upper), pass.grad(), 0));
-    if (pass.needs(2)) pass.give(2, where((value > upper) | (upper < lower), pass.grad(), 0));
-  });
+  const bool are_numbers = min.value_or(0).tensor() == nullptr && max.value_or(0).tensor() == nullptr;
+  // As in PyTorch, an element on a bound has no gradient if the bounds are numbers, and shares it if they are tensors.
+  record(
+      "clamp", y, {x, low, high}, {x, low, high},
+      [are_numbers, has_min = min.has_value(), has_max = max.has_value()](Backward& pass) {
+        const Tensor value = pass.saved(0);
+        const Tensor lower = pass.saved(1);
+        const Tensor upper = pass.saved(2);
+        if (are_numbers) {
+          const Tensor inside = !has_max ? value > lower : !has_min ? value < upper : (value > lower) & (value < upper);
+          return pass.give(0, where(inside, pass.grad(), 0));
+        }
+        const Tensor apart = lower < upper;
+        const Tensor g = where(((value == lower) | (value == upper)) & apart, pass.grad() / 2, pass.grad());
+        if (pass.needs(0)) pass.give(0, where((value >= lower) & (value <= upper), g, 0));
+        if (pass.needs(1)) pass.give(1, where(where(apart, value <= lower, (value < lower) & (lower == upper)), g, 0));
+        if (pass.needs(2)) pass.give(2, where(where(apart, value >= upper, (value > upper) | (upper < lower)), g, 0));
+      });
   return y;
 }
 

@@ -80,8 +80,9 @@ Tensor extreme(const char* op, Fold kind, const Tensor& x, const Dims& dims, boo
 
 Tensor quantified(const char* op, Fold kind, const Tensor& x, const Dims& dims, bool keepdim) {
   const Reduced reduced(op, x, dims, keepdim);
-  if (x.numel() == 0) return full(reduced.shape, kind == Fold::min);
-  return reduced.result(fold(kind, array(x.to(boolean)), reduced.mask), boolean);
+  const DType dtype = x.dtype() == uint8 ? uint8 : boolean;  // as in PyTorch
+  if (x.numel() == 0) return full(reduced.shape, kind == Fold::min, {.dtype = dtype});
+  return reduced.result(fold(kind, array(x.to(boolean)), reduced.mask), dtype);
 }
 
 /// For each element, the product of the others along the last dimension, with no division.
@@ -184,7 +185,7 @@ Tensor norm(const Tensor& x, double p, const Dims& dims, bool keepdim) {
   if (std::isnan(p)) fail("norm: p is NaN");
   const Reduced reduced("norm", x, dims, keepdim);
   if (std::isinf(p)) return extreme("norm", p > 0 ? Fold::max : Fold::min, abs(x), dims, keepdim);
-  if (p == 0 || p == 1) return divided_sum("norm", abs(p == 0 ? sign(x) : x), reduced, 1);
+  if (p == 0 || p == 1) return divided_sum("norm", abs(p == 0 ? sign(x).masked_fill(x.isnan(), 1) : x), reduced, 1);
   const Tensor wide = x.to(compute_type(x.dtype()));
   Tensor powers;
   if (p == 2) {

@@ -292,7 +292,7 @@ const std::vector<test::OpRow>& test::op_table() {
       {"a[...]", "2x3", OP(a[{ellipsis}])},
       {"a[a > 0]", "2x3", OP(a[a > 0])},
       {"a[:, b > 0]", "2x3x2 3x2", OP(a[{{}, b > 0}])},
-      {"a[b > -9]", "2x3 ()", OP(a[b > -9])},
+      {"a[b.isfinite()]", "2x3 ()", OP(a[b.isfinite()])},
       {"a[tensor([[-1, 0], [2, 2]])]", "3x2", OP(a[tensor({{-1, 0}, {2, 2}})])},
       {"a[tensor(1)]", "3x2", OP(a[tensor(1)])},
       {"a[tensor([0, 1]), tensor([[2], [0]])]", "2x3x2", OP(a[{tensor({0, 1}), tensor({{2}, {0}})}])},

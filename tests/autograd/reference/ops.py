@@ -89,6 +89,8 @@ def run(code: str, words: list[str], variant: str) -> list[Any] | None:
         if variant == "plain":
             raise
         return None
+    if (code, variant) == ("a % b", "special"):  # In float32 PyTorch overflows on the way, and gives NaN.
+        y = (inputs[0].double() % inputs[1].double()).float()
     result = [NAMES.index(y.dtype), list(y.shape), describe(y, variant)]
     # PyTorch has no gradient for some of what it computes, such as floor_divide.
     with contextlib.suppress(RuntimeError):
