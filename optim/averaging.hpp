@@ -41,8 +41,8 @@ class WeightAverage {
 };
 
 /// While it lives, the model holds the weights to evaluate or save: Lookahead's slow ones, the schedule-free or ASGD
-/// average, or a `WeightAverage`. With any other optimizer they stay as they are. Meanwhile it is an error to step,
-/// save or load an optimizer of those weights, or to update an average of them.
+/// average, or a `WeightAverage`. With any other optimizer they stay as they are. Meanwhile they are read-only,
+/// and it is an error to step, save or load an optimizer of them, or to update an average of them.
 class EvalWeightsGuard {
  public:
   [[nodiscard]] explicit EvalWeightsGuard(const Optimizer& optimizer);
@@ -52,10 +52,12 @@ class EvalWeightsGuard {
   ~EvalWeightsGuard();
 
  private:
-  void swap_in(std::vector<Tensor> weights, const std::vector<Tensor>& replacements);
+  void swap_in(const std::vector<Tensor>& weights, const std::vector<Tensor>& replacements);
 
-  std::vector<Tensor> weights_;
-  std::vector<Tensor> originals_;
+  std::shared_ptr<detail::OptimizerCore> core_;
+  /// Each weight that was replaced, and its own values.
+  std::vector<std::pair<Tensor, Tensor>> originals_;
+  std::vector<detail::Ref<detail::Storage>> locked_;
 };
 
 }  // namespace xgrad::optim

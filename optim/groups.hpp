@@ -31,8 +31,8 @@ struct ParamState {
   /// The parameter's size and dtype when the buffers were last fitted to it.
   std::int64_t numel = -1;
   DType dtype = float32;
-  /// Which buffers exist, one bit each; the bit after them is `master`'s.
-  std::uint8_t present = 0;
+  /// Which buffers were then in use, one bit each; the bit after them is `master`'s.
+  unsigned in_use = 0;
   /// Another process updates this parameter.
   bool excluded = false;
   std::array<double, 2> scalars{};

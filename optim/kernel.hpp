@@ -21,7 +21,8 @@ struct Span {
   DType dtype = float32;
 };
 
-/// Applies a rule to a span. If the rule's `update` returns a pack, the kernel returns the sum of those.
+/// Applies a rule to a span. If the rule has a member `sums`, its `update` returns a pack, and the kernel returns the
+/// sum of those; lanes past the end hold zeros. If it has a member `reads_only`, the parameter is not written.
 using Kernel = double (*)(const void* rule, const Span& span);
 
 template <class Isa, class Rule, class T, bool narrow>
@@ -81,8 +82,8 @@ struct RuleLoop {
   }
 
   template <class... State>
-  [[gnu::always_inline]] static void pack(const Rule& rule, const Span& span, std::int64_t at, std::int64_t count,
-                                          P& sum, State&&... state) {
+  [[gnu::always_inline, gnu::flatten]] static void pack(const Rule& rule, const Span& span, std::int64_t at,
+                                                        std::int64_t count, P& sum, State&&... state) {
     constexpr bool complete = requires(P p) { rule.update(p, p, state...); };
     if constexpr (!complete) {
       // Loads one more buffer, until there is one for each argument of the rule.
@@ -106,10 +107,10 @@ struct RuleLoop {
           p = select(widened(bits, span.dtype) == p, master, p);
         }
       }
-      if constexpr (std::is_void_v<decltype(rule.update(p, g, state...))>) {
-        rule.update(p, g, state...);
-      } else {
+      if constexpr (requires { Rule::sums; }) {
         sum += rule.update(p, g, state...);
+      } else {
+        rule.update(p, g, state...);
       }
       if constexpr (narrow && !reads_only) {
         if (span.master != nullptr) write(span.master, p.values, at, count);

@@ -37,10 +37,12 @@ class Lookahead : public Optimizer {
   };
 
   Tensor take_step(const Closure& closure) override;
+  void admit(ParamGroup& group) override;
   State save() const override;
   std::function<void()> stage_load(const State& state) override;
   Tensor eval_weight(const ParamGroup& group, std::size_t index) const override;
   bool meets(const SlowGroup& slow) const;
+  void synchronize();
 
   std::unique_ptr<Optimizer> inner_;
   Options options_;

@@ -90,7 +90,7 @@ class Optimizer {
  private:
   friend struct detail::OptimizerAccess;
   detail::OptimizerCore& core() const;
-  void append(const Group& group);
+  void append(const Group& group, bool ask);
 
   std::shared_ptr<detail::OptimizerCore> core_;
 };

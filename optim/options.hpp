@@ -104,7 +104,7 @@ namespace detail {
 
 using namespace xgrad::detail;
 
-/// The options that the library applies for every optimizer.
+/// The options that the library applies for every optimizer, for a struct that lacks them.
 struct CommonOptions {
   bool maximize = false;
   bool master_weights = false;
@@ -125,7 +125,12 @@ struct AnyOptions {
 
   const char* owner = "";
   double* lr = nullptr;
-  CommonOptions common;
+  bool scheduled = false;
+  CommonOptions spare;
+  bool* maximize = &spare.maximize;
+  bool* master_weights = &spare.master_weights;
+  bool* skip_nonfinite = &spare.skip_nonfinite;
+  std::optional<double>* max_grad_norm = &spare.max_grad_norm;
   Fields fields;
 };
 
@@ -142,10 +147,10 @@ struct DescribedOptions final : TypedOptions<typename Description::Options> {
     this->owner = Description::name;
     this->lr = &this->values.lr;
     this->fields = Description::fields(this->values);
-    if constexpr (requires { initial.maximize; }) this->common.maximize = initial.maximize;
-    if constexpr (requires { initial.master_weights; }) this->common.master_weights = initial.master_weights;
-    if constexpr (requires { initial.skip_nonfinite; }) this->common.skip_nonfinite = initial.skip_nonfinite;
-    if constexpr (requires { initial.max_grad_norm; }) this->common.max_grad_norm = initial.max_grad_norm;
+    if constexpr (requires { initial.maximize; }) this->maximize = &this->values.maximize;
+    if constexpr (requires { initial.master_weights; }) this->master_weights = &this->values.master_weights;
+    if constexpr (requires { initial.skip_nonfinite; }) this->skip_nonfinite = &this->values.skip_nonfinite;
+    if constexpr (requires { initial.max_grad_norm; }) this->max_grad_norm = &this->values.max_grad_norm;
   }
   std::unique_ptr<AnyOptions> clone() const override { return std::make_unique<DescribedOptions>(this->values); }
   void assign(const AnyOptions& other) override { this->values = static_cast<const DescribedOptions&>(other).values; }
@@ -187,7 +192,7 @@ class OptionSet {
   void set(const Settings& settings);
   /// Every option, in the order of the struct.
   Settings settings() const;
-  /// The optimizer's own struct. Read the four common options through `get`.
+  /// The optimizer's own struct.
   template <class Options>
   const Options& as() const {
     const auto* typed = dynamic_cast<const detail::TypedOptions<Options>*>(options_.get());
@@ -205,7 +210,7 @@ class OptionSet {
   void check_conflict() const;
   void assign(const OptionSet& other);
   State saved() const;
-  void load(const State& saved);
+  void load(const State& group);
   [[noreturn]] void fail_unknown(std::string_view name) const;
   [[noreturn]] void fail_other_type() const;
 

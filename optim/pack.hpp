@@ -71,6 +71,23 @@ struct Avx2 : Baseline {
   [[gnu::target("avx2,f16c")]] static void narrow_half(auto& out, const auto& x) {
     asm("vcvtps2ph {$0, %1, %0|%0, %1, 0}" : "=x"(out) : "x"(x));
   }
+  // Masked moves take whole 32-bit lanes, so 16-bit elements go the plain way.
+  [[gnu::target("avx2")]] static void load_part(auto& out, const void* from, std::size_t size) {
+    if constexpr (sizeof(out) == bytes) {
+      const auto mask = Vector<int, 8>{0, 4, 8, 12, 16, 20, 24, 28} < static_cast<int>(size);
+      asm("vmaskmovps {(%1), %2, %0|%0, %2, [%1]}" : "=x"(out) : "r"(from), "x"(mask) : "memory");
+    } else {
+      Baseline::load_part(out, from, size);
+    }
+  }
+  [[gnu::target("avx2")]] static void store_part(void* to, const auto& x, std::size_t size) {
+    if constexpr (sizeof(x) == bytes) {
+      const auto mask = Vector<int, 8>{0, 4, 8, 12, 16, 20, 24, 28} < static_cast<int>(size);
+      asm volatile("vmaskmovps {%1, %2, (%0)|[%0], %2, %1}" : : "r"(to), "x"(x), "x"(mask) : "memory");
+    } else {
+      Baseline::store_part(to, x, size);
+    }
+  }
 };
 
 struct Avx512 {

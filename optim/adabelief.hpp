@@ -1,0 +1,51 @@
+#pragma once
+
+#include <xgrad/optim/elementwise.hpp>
+
+namespace xgrad::optim {
+
+struct AdaBeliefOptions {
+  double lr = 1e-3;
+  std::array<double, 2> betas{0.9, 0.999};
+  double eps = 1e-16;
+  /// Decoupled.
+  double weight_decay = 0;
+  bool maximize = false, master_weights = false, skip_nonfinite = false;
+  std::optional<double> max_grad_norm{};
+};
+
+namespace detail {
+struct AdaBeliefRule {
+  static constexpr const char* name = "AdaBelief";
+  using Options = AdaBeliefOptions;
+  static Fields fields(Options& o) {
+    return {{"lr", o.lr, non_negative},
+            {"betas", o.betas, below_one},
+            {"eps", o.eps, non_negative},
+            {"weight_decay", o.weight_decay, non_negative}};
+  }
+  static StateLayout state(const Options& /*o*/) { return {{"exp_avg"}, {"exp_avg_var"}}; }
+
+  double beta1, beta2, eps, shrink, step_size, root_scale;
+  AdaBeliefRule(const Options& o, std::int64_t step)
+      : beta1(o.betas[0]),
+        beta2(o.betas[1]),
+        eps(o.eps),
+        shrink(1 - o.lr * o.weight_decay),
+        step_size(o.lr / bias_correction(beta1, step)),
+        root_scale(1 / std::sqrt(bias_correction(beta2, step))) {}
+
+  template <class P>
+  void update(P& p, P g, P& m, P& v) const {
+    m = lerp(m, g, 1 - beta1);
+    v = beta2 * v + (1 - beta2) * (g - m) * (g - m) + eps;
+    p = shrink * p - step_size * m / (sqrt(v) * root_scale + eps);
+  }
+};
+extern template const RuleTable& rule_table<AdaBeliefRule>();
+}  // namespace detail
+
+/// AdaBelief (Zhuang et al., 2020): Adam, with `v` the average of `(g - m)² + eps/(1 - beta2)`.
+using AdaBelief = Elementwise<detail::AdaBeliefRule>;
+
+}  // namespace xgrad::optim

@@ -1,0 +1,75 @@
+#include <set>
+#include <xgrad/optim/adam_weight_decay_x.hpp>
+#include <xgrad/optim/internal/core.hpp>
+
+namespace xgrad::optim {
+namespace {
+
+/// Calls `visit(id, name)` for each parameter that has a name.
+template <class Visit>
+void for_each_named(const std::deque<ParamGroup>& groups, const Visit& visit) {
+  std::size_t first = 0;
+  for (const ParamGroup& group : groups) {
+    for (std::size_t i = 0; i < group.param_names().size(); ++i) visit(first + i, group.param_names()[i]);
+    first += group.params().size();
+  }
+}
+
+}  // namespace
+
+AdamWeightDecayX::AdamWeightDecayX(const Params& params, const Options& options) : Elementwise(params, options) {
+  for (ParamGroup& group : param_groups()) admit(group);
+}
+
+void AdamWeightDecayX::admit(ParamGroup& group) {
+  std::set<std::string_view> names;
+  for_each_named(param_groups(), [&](std::size_t /*id*/, const std::string& name) {
+    if (!names.insert(name).second)
+      detail::fail("AdamWeightDecayX: its state goes by name, but '{}' names two parameters", name);
+  });
+  const auto& filter = group.as<Options>().filter;
+  for (std::size_t i = 0; filter && i < group.params().size(); ++i) {
+    const std::string name = group.param_names().empty() ? "" : group.param_names()[i];
+    detail::OptimizerAccess::states(group)[i].excluded = !filter(name, group.params()[i]);
+  }
+}
+
+Tensor AdamWeightDecayX::take_step(const Closure& closure) {
+  Tensor loss = detail::evaluate(closure);
+  if (run_rule(global_step_ + 1)) ++global_step_;
+  return loss;
+}
+
+State AdamWeightDecayX::save() const {
+  State state = Optimizer::save();
+  State& states = state["state"];
+  for_each_named(param_groups(), [&](std::size_t id, const std::string& name) {
+    if (!states.contains(id)) return;
+    const State buffers = states[id];
+    states.erase(id);
+    for (const auto& [key, value] : buffers.items()) states[key.string() + "." + name] = value;
+  });
+  state["global_step"] = global_step_;
+  return state;
+}
+
+std::function<void()> AdamWeightDecayX::stage_load(const State& state) {
+  State numbered = state;
+  State& states = numbered["state"];
+  for_each_named(param_groups(), [&](std::size_t id, const std::string& name) {
+    State buffers = State::dict();
+    for (const char* buffer : {"adam_m", "adam_v", "master_param"}) {
+      const std::string key = buffer + ("." + name);
+      if (states.contains(key)) buffers[buffer] = states[key];
+      states.erase(key);
+    }
+    if (buffers.size() > 0) states[id] = std::move(buffers);
+  });
+  return
+      [this, load = Optimizer::stage_load(numbered), step = detail::loaded_count(state["global_step"], "global_step")] {
+        load();
+        global_step_ = step;
+      };
+}
+
+}  // namespace xgrad::optim

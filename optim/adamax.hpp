@@ -1,0 +1,50 @@
+#pragma once
+
+#include <xgrad/optim/elementwise.hpp>
+
+namespace xgrad::optim {
+
+struct AdamaxOptions {
+  double lr = 2e-3;
+  std::array<double, 2> betas{0.9, 0.999};
+  double eps = 1e-8;
+  double weight_decay = 0;
+  bool maximize = false, master_weights = false, skip_nonfinite = false;
+  std::optional<double> max_grad_norm{};
+};
+
+namespace detail {
+struct AdamaxRule {
+  static constexpr const char* name = "Adamax";
+  using Options = AdamaxOptions;
+  static Fields fields(Options& o) {
+    return {{"lr", o.lr, non_negative},
+            {"betas", o.betas, below_one},
+            {"eps", o.eps, non_negative},
+            {"weight_decay", o.weight_decay, non_negative}};
+  }
+  static StateLayout state(const Options& /*o*/) { return {{"exp_avg"}, {"exp_inf"}}; }
+
+  double beta1, beta2, eps, decay, step_size;
+  AdamaxRule(const Options& o, std::int64_t step)
+      : beta1(o.betas[0]),
+        beta2(o.betas[1]),
+        eps(o.eps),
+        decay(o.weight_decay),
+        step_size(o.lr / bias_correction(beta1, step)) {}
+
+  template <class P>
+  void update(P& p, P g, P& m, P& u) const {
+    if (decay != 0) g += decay * p;
+    m = lerp(m, g, 1 - beta1);
+    u = max(beta2 * u, abs(g) + eps);
+    p -= step_size * m / u;
+  }
+};
+extern template const RuleTable& rule_table<AdamaxRule>();
+}  // namespace detail
+
+/// Adamax (Kingma and Ba, 2014): Adam with a decaying maximum of `|g|` in the place of `sqrt(v)`.
+using Adamax = Elementwise<detail::AdamaxRule>;
+
+}  // namespace xgrad::optim

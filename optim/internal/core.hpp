@@ -1,0 +1,111 @@
+#pragma once
+
+#include <unordered_set>
+#include <xgrad/autograd/internal/access.hpp>
+#include <xgrad/optim/elementwise.hpp>
+#include <xgrad/optim/internal/pass.hpp>
+
+namespace xgrad::optim::detail {
+
+/// A parameter that this step updates.
+struct Pending {
+  ParamGroup* group;
+  const Tensor* param;
+  ParamState* state;
+  double grad_scale;
+  /// What `state` will hold once the step is certain.
+  std::int64_t step = 0;
+  Scalars scalars{};
+};
+
+/// What an optimizer shares with its wrappers, schedulers and guards.
+struct OptimizerCore {
+  explicit OptimizerCore(const OptionSet& options) : defaults(options) {}
+
+  /// Lists the parameters that have a gradient in `pending`, having checked that all can be written. It returns
+  /// false, and counts a skip, if `skip_nonfinite` refuses them.
+  bool collect();
+
+  OptionSet defaults;
+  std::deque<ParamGroup> groups;
+  std::unordered_set<const TensorImpl*> members;
+  /// Called after a group has been added.
+  std::vector<std::weak_ptr<std::function<void()>>> listeners;
+  std::int64_t skipped_steps = 0;
+  /// An `EvalWeightsGuard` is alive.
+  bool evaluating = false;
+
+  // Reused by every step, so that a steady one allocates nothing.
+  std::vector<Pending> pending;
+  std::vector<std::unique_ptr<RuleStorage>> rules;
+  Pass pass;
+};
+
+struct OptimizerAccess {
+  static const std::shared_ptr<OptimizerCore>& core(const Optimizer& optimizer) {
+    optimizer.core();
+    return optimizer.core_;
+  }
+  static const AnyOptions& options(const OptionSet& set) { return *set.options_; }
+  static std::vector<ParamState>& states(ParamGroup& group) { return group.states_; }
+  static const std::vector<ParamState>& states(const ParamGroup& group) { return group.states_; }
+  /// Whether a scheduler, and not the user, was the last to set one of the options.
+  static bool& scheduled(OptionSet& set) { return set.options_->scheduled; }
+  static void admit(Optimizer& optimizer, ParamGroup& group) { optimizer.admit(group); }
+  static auto stage_load(Optimizer& optimizer, const State& state) { return optimizer.stage_load(state); }
+  static Tensor eval_weight(const Optimizer& optimizer, const ParamGroup& group, std::size_t index) {
+    return optimizer.eval_weight(group, index);
+  }
+};
+
+/// Why a tensor is read-only under an `EvalWeightsGuard`. Its address marks such a tensor.
+inline constexpr auto under_eval_guard = std::to_array("it holds evaluation weights while an EvalWeightsGuard lives");
+
+/// Throws if the tensor is under an `EvalWeightsGuard`.
+void check_not_evaluating(const char* op, const Tensor& weight);
+
+/// The closure's loss, with gradients on; undefined without a closure.
+Tensor evaluate(const Optimizer::Closure& closure);
+
+/// Which buffers a group uses, as `ParamState::in_use` has it.
+unsigned buffers_in_use(const StateLayout& layout, const OptionSet& options);
+
+/// Makes the buffers that are missing, and converts them if the parameter's dtype has changed.
+void refit(ParamState& state, const StateLayout& layout, unsigned in_use, const Tensor& param);
+inline void fit(ParamState& state, const StateLayout& layout, unsigned in_use, const Tensor& param) {
+  if (state.in_use != in_use || state.numel < 0 || state.dtype != param.dtype()) refit(state, layout, in_use, param);
+}
+
+/// A new contiguous tensor outside the graph.
+Tensor copy_as(const Tensor& x, DType dtype);
+/// A copy of the parameter in float32 or float64, with what its master weights know beyond it.
+Tensor precise_weight(const Tensor& param, const ParamState& state);
+/// Writes such a tensor back.
+void store_weight(const Tensor& param, const ParamState& state, const Tensor& values);
+
+/// A copy of a saved floating-point tensor of this shape. `key` is its place in the state dict.
+Tensor loaded_tensor(const State& saved, const std::string& key, const Shape& shape, DType dtype);
+/// A saved number that is finite, and one that is whole and not negative.
+double loaded_real(const State& saved, const std::string& key);
+std::int64_t loaded_count(const State& saved, const std::string& key);
+/// Throws if the state dict says that it is another optimizer's.
+void check_saved_name(const State& state, const std::string& name);
+
+/// Whether two names are the same but for letter case, hyphens, underscores and spaces.
+bool same_name(std::string_view a, std::string_view b);
+
+/// "a, b, c"
+template <class Names>
+std::string listed(const Names& names) {
+  std::string text;
+  for (const auto& name : names) text.append(text.empty() ? "" : ", ").append(name);
+  return text;
+}
+
+/// Throws unless the value is in the range: "StepLR: gamma must be in (0, inf), but is -1".
+void check_range(std::string_view owner, std::string_view name, double value, const Range& range);
+/// The position of `value` among the choices, or an error that lists them.
+std::size_t choice_of(std::string_view owner, std::string_view name, std::string_view value,
+                      std::initializer_list<std::string_view> choices);
+
+}  // namespace xgrad::optim::detail

@@ -1,0 +1,57 @@
+#include <xgrad/autograd/factories.hpp>
+#include <xgrad/optim/internal/core.hpp>
+#include <xgrad/optim/lamb.hpp>
+
+namespace xgrad::optim {
+namespace {
+
+struct LambDirection {
+  static constexpr const char* name = "LAMB";
+  using Options = LAMBOptions;
+  static Fields fields(Options& o) {
+    return {{"lr", o.lr, non_negative},
+            {"betas", o.betas, below_one},
+            {"eps", o.eps, non_negative},
+            {"weight_decay", o.weight_decay, non_negative}};
+  }
+
+  static constexpr bool reads_only = true;
+  double beta1, beta2, eps, decay, m_scale, root_scale;
+  LambDirection(const Options& o, std::int64_t step)
+      : beta1(o.betas[0]),
+        beta2(o.betas[1]),
+        eps(o.eps),
+        decay(o.weight_decay),
+        m_scale(1 / bias_correction(beta1, step)),
+        root_scale(1 / std::sqrt(bias_correction(beta2, step))) {}
+
+  template <class P>
+  void update(P& p, const P& g, P& m, P& v, P& direction) const {
+    m = lerp(m, g, 1 - beta1);
+    v = beta2 * v + (1 - beta2) * g * g;
+    direction = m_scale * m / (sqrt(v) * root_scale + eps) + decay * p;
+  }
+};
+
+}  // namespace
+
+LAMB::LAMB(const Params& params, const Options& options) : Tensorwise(params, OptionSet::of<LambDirection>(options)) {}
+
+StateLayout LAMB::layout(const ParamGroup& /*group*/, const Tensor& /*param*/) const {
+  return {{"exp_avg"}, {"exp_avg_sq"}};
+}
+
+void LAMB::update(const std::vector<Update>& updates) {
+  for (const auto& [group, p, g, state, step] : updates) {
+    const LambDirection rule(group.as<Options>(), step);
+    const Tensor direction = empty_like(p);
+    detail::Pass& pass = detail::scratch_pass();
+    pass.add(rule, p, g, {state[0], state[1], direction});
+    pass.run(/*flush=*/true);
+    const double size = detail::total_norm(p);
+    const double length = detail::total_norm(direction);
+    detail::mix(p, 1, direction, -group.lr() * (size == 0 || length == 0 ? 1 : size / length));
+  }
+}
+
+}  // namespace xgrad::optim

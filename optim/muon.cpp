@@ -1,0 +1,80 @@
+#include <algorithm>
+#include <xgrad/optim/adamw.hpp>
+#include <xgrad/optim/internal/core.hpp>
+#include <xgrad/optim/muon.hpp>
+
+namespace xgrad::optim {
+namespace {
+
+struct MuonDescription {
+  static constexpr const char* name = "Muon";
+  using Options = MuonOptions;
+  static Fields fields(Options& o) {
+    return {{"lr", o.lr, non_negative},
+            {"weight_decay", o.weight_decay, non_negative},
+            {"momentum", o.momentum, zero_to_one},
+            {"nesterov", o.nesterov},
+            {"ns_coefficients", o.ns_coefficients},
+            {"eps", o.eps, positive},
+            {"ns_steps", o.ns_steps, {.low = 0, .high = 99}},
+            {"adjust_lr_fn", o.adjust_lr_fn, {"original", "match_rms_adamw", "spectral_unclamped"}},
+            {"use_muon", o.use_muon},
+            {"adamw_betas", o.adamw_betas, below_one},
+            {"adamw_eps", o.adamw_eps, non_negative}};
+  }
+};
+
+bool takes_muon(const MuonOptions& o, const Tensor& param) { return o.use_muon && param.dim() >= 2; }
+
+/// Pushes the singular values towards 1, by `x = (a + b*G + c*G*G) x` with `G = x xᵀ` on the shorter side.
+Tensor orthogonalized(const Tensor& matrix, const MuonOptions& o) {
+  const auto [a, b, c] = o.ns_coefficients;
+  const bool tall = matrix.size(0) > matrix.size(1);
+  Tensor x = matrix / std::max(detail::total_norm(matrix), o.eps);
+  for (std::int64_t i = 0; i < o.ns_steps; ++i) {
+    const Tensor gram = tall ? matmul(x.t(), x) : matmul(x, x.t());
+    detail::mix(gram, b, matmul(gram, gram), c);
+    detail::mix(x, a, tall ? matmul(x, gram) : matmul(gram, x), 1);
+  }
+  return x;
+}
+
+double rate_for_shape(const MuonOptions& o, double rows, double columns) {
+  if (o.adjust_lr_fn == "match_rms_adamw") return o.lr * 0.2 * std::sqrt(std::max(rows, columns));
+  return o.lr * std::sqrt(o.adjust_lr_fn == "spectral_unclamped" ? rows / columns : std::max(1.0, rows / columns));
+}
+
+}  // namespace
+
+Muon::Muon(const Params& params, const Options& options)
+    : Tensorwise(params, OptionSet::of<MuonDescription>(options)) {}
+
+StateLayout Muon::layout(const ParamGroup& group, const Tensor& param) const {
+  const bool muon = takes_muon(group.as<Options>(), param);
+  // A group can change sides, so both keep their places. PyTorch's Muon counts no steps.
+  StateLayout layout{{.name = "momentum_buffer", .needed = muon},
+                     {.name = "exp_avg", .needed = !muon},
+                     {.name = "exp_avg_sq", .needed = !muon}};
+  layout.counts_steps = !muon;
+  return layout;
+}
+
+void Muon::update(const std::vector<Update>& updates) {
+  for (const auto& [group, p, g, state, step] : updates) {
+    const auto& o = group.as<Options>();
+    if (!takes_muon(o, p)) {
+      const detail::AdamWRule adamw(
+          {.lr = o.lr, .betas = o.adamw_betas, .eps = o.adamw_eps, .weight_decay = o.weight_decay}, step);
+      detail::Pass& pass = detail::scratch_pass();
+      pass.add(adamw, p, g, {state[1], state[2]});
+      pass.run(/*flush=*/true);
+    } else if (p.numel() > 0) {
+      detail::mix(state[0], o.momentum, g, 1 - o.momentum);
+      const Tensor matrix = (o.nesterov ? lerp(g, state[0], o.momentum) : state[0]).reshape({p.size(0), -1});
+      const double rate = rate_for_shape(o, static_cast<double>(matrix.size(0)), static_cast<double>(matrix.size(1)));
+      detail::mix(p, 1 - o.lr * o.weight_decay, orthogonalized(matrix, o).reshape(p.shape()), -rate);
+    }
+  }
+}
+
+}  // namespace xgrad::optim

@@ -1,0 +1,167 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <xgrad/optim/internal/pass.hpp>
+#include <xgrad/tensor/internal/copy.hpp>
+#include <xgrad/tensor/threads.hpp>
+
+namespace xgrad::optim::detail {
+namespace {
+
+constexpr std::int64_t unit = 64;
+
+/// A moment whose gradient stays 0 decays into the denormals and sticks there, where x86 computes many times slower.
+class FlushToZero {
+ public:
+  explicit FlushToZero([[maybe_unused]] bool on) {
+#if defined(__x86_64__)
+    constexpr unsigned flush_bit = 0x8000;
+    previous_ = __builtin_ia32_stmxcsr();
+    if (on) __builtin_ia32_ldmxcsr(previous_ | flush_bit);
+#endif
+  }
+  FlushToZero(const FlushToZero&) = delete;
+  FlushToZero& operator=(const FlushToZero&) = delete;
+  ~FlushToZero() {
+#if defined(__x86_64__)
+    __builtin_ia32_ldmxcsr(previous_);
+#endif
+  }
+
+ private:
+  [[maybe_unused]] unsigned previous_ = 0;
+};
+
+Span part_of(Span span, std::int64_t begin, std::int64_t end) {
+  const std::int64_t offset = begin * element_size(span.dtype);
+  span.param = static_cast<std::byte*>(span.param) + offset;
+  span.grad = static_cast<const std::byte*>(span.grad) + offset;
+  if (span.master != nullptr) span.master += begin;
+  for (void*& buffer : span.buffers) {
+    if (buffer != nullptr) buffer = static_cast<std::byte*>(buffer) + begin * element_size(compute_type(span.dtype));
+  }
+  span.count = std::min(end, span.count) - begin;
+  return span;
+}
+
+struct SumOfSquares {
+  static constexpr bool sums = true, reads_only = true;
+  template <class P>
+  P update(P& x, const P& /*same*/) const {
+    return x * x;
+  }
+};
+
+struct Mix {
+  double keep, weight;
+  template <class P>
+  void update(P& x, const P& other) const {
+    x = keep * x + weight * other;
+  }
+};
+
+/// Calls `visit` with the magnitude of every element, as a double.
+template <class Visit>
+void for_each_magnitude(const PoolVector<const Array*>& arrays, const Visit& visit) {
+  for (const Array* each : arrays) {
+    const Array wide = dense(*each, float64);
+    for (std::int64_t i = 0; i < wide.numel; ++i) visit(std::abs(wide.as<double>()[i]));
+  }
+}
+
+}  // namespace
+
+Pass::Task& Pass::add(const Array& param, const Array& grad) {
+  const std::int64_t begin = tasks_.empty() ? 0 : tasks_.back().end;
+  Task& task = tasks_.emplace_back();
+  task.end = begin + (param.numel + unit - 1) / unit;
+  task.span.count = param.numel;
+  task.span.dtype = param.dtype;
+  task.span.param = param.contiguous ? param.data : staged_.emplace_back(param, dense(param, param.dtype)).second.data;
+  if (&grad == &param) {
+    task.span.grad = task.span.param;
+  } else {
+    task.span.grad = grad.contiguous ? grad.data : staged_.emplace_back(Array(), dense(grad, grad.dtype)).second.data;
+  }
+  return task;
+}
+
+double Pass::run_units(std::int64_t begin, std::int64_t end) const {
+  auto task = begin == 0 ? tasks_.begin() : std::ranges::upper_bound(tasks_, begin, {}, &Task::end);
+  std::int64_t start = task == tasks_.begin() ? 0 : std::prev(task)->end;
+  double total = 0;
+  for (; start < end; start = task->end, ++task) {
+    if (start >= begin && task->end <= end) {
+      total += task->kernel(task->rule, task->span);
+    } else {
+      const std::int64_t first = std::max(begin, start) - start;
+      total += task->kernel(task->rule, part_of(task->span, first * unit, (end - start) * unit));
+    }
+  }
+  return total;
+}
+
+void Pass::run(bool flush) {
+  if (tasks_.empty()) return;
+  parallel_for(tasks_.back().end, grain_for(unit), [&](std::int64_t begin, std::int64_t end) {
+    const FlushToZero mode(flush);
+    run_units(begin, end);
+  });
+  for (const auto& [strided, contiguous] : staged_) {
+    if (strided.storage) copy(strided, contiguous);
+  }
+  clear();
+}
+
+double Pass::sum(bool flush) {
+  // Fixed blocks keep the order of the additions, and keep each float32 sum short.
+  constexpr std::int64_t block = 64;
+  const std::int64_t units = tasks_.empty() ? 0 : tasks_.back().end;
+  PoolVector<double> sums((units + block - 1) / block);
+  parallel_for(std::ssize(sums), grain_for(block * unit), [&](std::int64_t begin, std::int64_t end) {
+    const FlushToZero mode(flush);
+    for (std::int64_t i = begin; i < end; ++i) sums[i] = run_units(i * block, std::min(units, (i + 1) * block));
+  });
+  clear();
+  return std::accumulate(sums.begin(), sums.end(), 0.0);
+}
+
+void Pass::clear() {
+  tasks_.clear();
+  staged_.clear();
+}
+
+Pass& scratch_pass() {
+  thread_local Pass pass;
+  pass.clear();
+  return pass;
+}
+
+double total_norm(const PoolVector<const Array*>& arrays, double p) {
+  if (p == 2) {
+    const SumOfSquares rule;
+    Pass& pass = scratch_pass();
+    for (const Array* each : arrays) pass.add(rule, *each, *each);
+    // Outside these bounds a float32 square may have overflowed or vanished.
+    if (const double squares = pass.sum(); squares > 1e-24 && std::isfinite(squares)) return std::sqrt(squares);
+  }
+  double largest = 0;
+  for_each_magnitude(arrays, [&](double x) { largest = x > largest || std::isnan(x) ? x : largest; });
+  if (std::isinf(p) || largest == 0 || !std::isfinite(largest)) return largest;
+  double powers = 0;
+  for_each_magnitude(arrays, [&](double x) { powers += p == 1 ? x / largest : std::pow(x / largest, p); });
+  return largest * std::pow(powers, 1 / p);
+}
+
+double clip_factor(double norm, double max_norm) {
+  return std::isfinite(norm) ? std::min(1.0, max_norm / (norm + 1e-6)) : 1;
+}
+
+void mix(const Tensor& x, double keep, const Tensor& other, double weight) {
+  const Mix rule{keep, weight};
+  Pass& pass = scratch_pass();
+  pass.add(rule, x, other);
+  pass.run();
+}
+
+}  // namespace xgrad::optim::detail

@@ -1,0 +1,185 @@
+#include <algorithm>
+#include <set>
+#include <xgrad/autograd/factories.hpp>
+#include <xgrad/optim/internal/core.hpp>
+
+// An optimizer's state in the layout of torch.optim: {"state": {0: {"step": ...}}, "param_groups": [{"params": [0]}]}.
+
+namespace xgrad::optim {
+namespace detail {
+namespace {
+
+constexpr const char* master_key = "master_param";
+
+State saved_state(const ParamState& state, const StateLayout& layout) {
+  State saved = State::dict();
+  if (state.step == 0) return saved;
+  // PyTorch counts in float32, which is exact only this far.
+  const DType count_type = state.step <= 1 << 24 ? float32 : float64;
+  if (layout.counts_steps) saved["step"] = snapshot(full({}, state.step, {.dtype = count_type}));
+  for (std::size_t i = 0; i < layout.scalars.size(); ++i) {
+    if (layout.scalars[i] != nullptr)
+      saved[layout.scalars[i]] = snapshot(full({}, state.scalars[i], {.dtype = float64}));
+  }
+  for (std::size_t i = 0; i < max_buffers; ++i) {
+    const char* name = layout.buffers[i].name;
+    if (name != nullptr && state.buffers[i].defined()) saved[name] = snapshot(state.buffers[i]);
+  }
+  if (state.master.defined()) saved[master_key] = snapshot(state.master);
+  return saved;
+}
+
+ParamState loaded_state(const State& saved, const std::string& place, const StateLayout& layout, const Tensor& param) {
+  ParamState state;
+  if (!saved.is_dict()) fail("load_state_dict: {} must be a dict, but is {}", place, saved.kind());
+  if (saved.size() == 0) return state;
+  std::vector<std::string_view> known = {master_key};
+  const auto entry = [&](const char* name, bool required) -> const State* {
+    known.emplace_back(name);
+    if (saved.contains(name) && !saved[name].is_none()) return &saved[name];
+    if (required) fail("load_state_dict: {} lacks '{}'", place, name);
+    return nullptr;
+  };
+  const auto key = [&](const char* name) { return message("{}['{}']", place, name); };
+
+  state.step = layout.counts_steps ? loaded_count(*entry("step", true), key("step")) : 1;
+  for (std::size_t i = 0; i < layout.scalars.size(); ++i) {
+    if (const char* name = layout.scalars[i]) state.scalars[i] = loaded_real(*entry(name, true), key(name));
+  }
+  for (std::size_t i = 0; i < max_buffers; ++i) {
+    const Buffer& buffer = layout.buffers[i];
+    const State* value = buffer.name != nullptr ? entry(buffer.name, !buffer.needed.has_value()) : nullptr;
+    if (value == nullptr) continue;
+    Shape shape = param.shape();
+    if (buffer.reduced_dim != 0) shape[buffer.reduced_dim] = 1;
+    state.buffers[i] = loaded_tensor(*value, key(buffer.name), shape, compute_type(param.dtype()));
+  }
+  if (saved.contains(master_key))
+    state.master = loaded_tensor(saved[master_key], key(master_key), param.shape(), float32);
+  for (const auto& item : saved.items()) {
+    if (item.key.is_integer() || std::ranges::find(known, item.key.string()) == known.end()) {
+      fail("load_state_dict: {} has {}, but this optimizer keeps only {}", place, item.key, listed(known));
+    }
+  }
+  return state;
+}
+
+void check_training_weights(const char* op, const Optimizer& optimizer) {
+  for (const ParamGroup& group : optimizer.param_groups()) {
+    for (const Tensor& param : group.params()) check_not_evaluating(op, param);
+  }
+}
+
+}  // namespace
+
+Tensor loaded_tensor(const State& saved, const std::string& key, const Shape& shape, DType dtype) {
+  if (!saved.is_tensor()) fail("load_state_dict: {} must be a tensor, but is {}", key, saved.kind());
+  const Tensor& tensor = saved.tensor();
+  if (tensor.shape() != shape || tensor.is_floating_point() != is_floating_point(dtype)) {
+    fail("load_state_dict: {} must be {} {}, but is {} {}", key, dtype, shape, tensor.dtype(), tensor.shape());
+  }
+  return copy_as(tensor, dtype);
+}
+
+double loaded_real(const State& saved, const std::string& key) {
+  const bool number = saved.is_tensor() ? saved.tensor().numel() == 1
+                                        : saved.kind() == State::Kind::real || saved.kind() == State::Kind::integer;
+  if (!number) fail("load_state_dict: {} must be a number, but is {}", key, saved.kind());
+  check_range("load_state_dict", key, saved.real(), {});
+  return saved.real();
+}
+
+std::int64_t loaded_count(const State& saved, const std::string& key) {
+  const double count = loaded_real(saved, key);
+  check_range("load_state_dict", key, count, {.low = 0, .high = 0x1p53});
+  if (count != std::floor(count)) fail("load_state_dict: {} must be a whole number, but is {}", key, count);
+  return static_cast<std::int64_t>(count);
+}
+
+void check_saved_name(const State& state, const std::string& name) {
+  if (!state.is_dict()) fail("load_state_dict: {}'s state is a dict, but this is {}", name, state.kind());
+  if (!state.contains("param_groups")) fail("load_state_dict: this is no optimizer's state: it lacks 'param_groups'");
+  if (state.contains("optimizer") && state["optimizer"].string() != name) {
+    fail("load_state_dict: the key 'optimizer' says that this is the state of {}, not of {}",
+         state["optimizer"].string(), name);
+  }
+}
+
+}  // namespace detail
+
+using detail::fail;
+using detail::OptimizerAccess;
+
+State Optimizer::state_dict() const {
+  detail::check_training_weights("state_dict", *this);
+  State state = save();
+  state["optimizer"] = name();
+  return state;
+}
+
+void Optimizer::load_state_dict(const State& state) {
+  detail::check_training_weights("load_state_dict", *this);
+  detail::check_saved_name(state, name());
+  stage_load(state)();
+}
+
+State Optimizer::save() const {
+  State states = State::dict();
+  std::vector<State> groups;
+  std::int64_t id = 0;
+  for (const ParamGroup& group : param_groups()) {
+    std::vector<State> ids;
+    for (std::size_t i = 0; i < group.params().size(); ++i, ++id) {
+      ids.emplace_back(id);
+      State saved = detail::saved_state(OptimizerAccess::states(group)[i], layout(group, group.params()[i]));
+      if (saved.size() > 0) states[id] = std::move(saved);
+    }
+    State& saved = groups.emplace_back(group.saved());
+    saved["params"] = State::list(std::move(ids));
+    const std::vector<std::string>& names = group.param_names();
+    if (!names.empty()) saved["param_names"] = State::list({names.begin(), names.end()});
+  }
+  return {{"state", std::move(states)}, {"param_groups", State::list(std::move(groups))}};
+}
+
+std::function<void()> Optimizer::stage_load(const State& state) {
+  const std::vector<State>& groups = state["param_groups"].elements();
+  if (groups.size() != param_groups().size()) {
+    fail("load_state_dict: param_groups has {} groups, but the optimizer has {}", groups.size(), param_groups().size());
+  }
+  const State& states = state["state"];
+  auto staged = std::make_shared<std::deque<ParamGroup>>();
+  std::set<State::Key> ids;
+  for (std::size_t g = 0; g < groups.size(); ++g) {
+    const ParamGroup& present = param_groups()[g];
+    const std::vector<State>& members = groups[g]["params"].elements();
+    if (members.size() != present.params().size()) {
+      fail("load_state_dict: param_groups[{}]['params'] has {} parameters, but the optimizer's group has {}", g,
+           members.size(), present.params().size());
+    }
+    ParamGroup& group = staged->emplace_back(present, present.params());
+    group.load(groups[g]);
+    for (std::size_t i = 0; i < members.size(); ++i) {
+      const State::Key id = members[i].integer();
+      ids.insert(id);
+      detail::ParamState& loaded = OptimizerAccess::states(group)[i];
+      const bool excluded = OptimizerAccess::states(present)[i].excluded;
+      if (states.contains(id) && !excluded) {
+        const Tensor& param = group.params()[i];
+        loaded = detail::loaded_state(states[id], detail::message("state[{}]", id), layout(group, param), param);
+      }
+      loaded.excluded = excluded;
+    }
+  }
+  for (const auto& item : states.items()) {
+    if (!ids.contains(item.key)) fail("load_state_dict: state[{}] belongs to no parameter in param_groups", item.key);
+  }
+  return [this, staged] {
+    for (std::size_t g = 0; g < staged->size(); ++g) {
+      param_groups()[g].assign((*staged)[g]);
+      OptimizerAccess::states(param_groups()[g]).swap(OptimizerAccess::states((*staged)[g]));
+    }
+  };
+}
+
+}  // namespace xgrad::optim
