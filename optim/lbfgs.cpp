@@ -216,6 +216,7 @@ void LBFGS::Memory::convert(DType dtype) {
 
 LBFGS::LBFGS(const Params& params, const Options& options)
     : Optimizer(params, OptionSet::of<LbfgsDescription>(options)) {
+  OptimizerAccess::core(*this)->couples_parameters = true;
   LBFGS::admit(param_groups().back());
 }
 

@@ -154,13 +154,16 @@ std::function<void()> Lookahead::stage_load(const State& state) {
     slow[g].counter = detail::loaded_count(group["counter"], counter);
     detail::check_range("load_state_dict", counter, static_cast<double>(slow[g].counter),
                         {.low = 0, .high = static_cast<double>(options.k - 1)});
-    for (const Tensor& param : param_groups()[g].params()) {
-      const std::int64_t id = group["params"][slow[g].weights.size()].integer();
-      Tensor& weight = slow[g].weights.emplace_back();
+    const std::vector<Tensor>& params = param_groups()[g].params();
+    slow[g].weights.resize(params.size());
+    for (std::size_t i = 0; i < params.size(); ++i) {
+      const std::int64_t id = group["params"][i].integer();
       if (!saved.contains(id)) continue;
-      weight = detail::loaded_tensor(saved[id]["slow_param"], detail::message("slow_state[{}]['slow_param']", id),
-                                     param.shape(), detail::compute_type(param.dtype()));
       ++found;
+      if (OptimizerAccess::states(param_groups()[g])[i].excluded) continue;
+      slow[g].weights[i] =
+          detail::loaded_tensor(saved[id]["slow_param"], detail::message("slow_state[{}]['slow_param']", id),
+                                params[i].shape(), detail::compute_type(params[i].dtype()));
     }
   }
   if (found != saved.size()) {

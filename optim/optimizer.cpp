@@ -7,20 +7,24 @@ namespace xgrad::optim {
 namespace detail {
 namespace {
 
-/// Applies `skip_nonfinite` and `max_grad_norm`, which share one reading of the gradients.
-bool screen(std::vector<Pending>& pending) {
-  const auto options = [](const Pending& each) -> const AnyOptions& { return OptimizerAccess::options(*each.group); };
+/// Applies `skip_nonfinite` and `max_grad_norm`, which share one reading of the gradients. Those of excluded
+/// parameters count too, so that all processes decide alike.
+bool screen(const std::deque<ParamGroup>& groups, std::vector<Pending>& pending) {
   PoolVector<const Array*> clipped;
   PoolVector<const Array*> guarded;
-  for (const Pending& each : pending) {
-    const Array* grad = &impl(*each.param).grad->array;
-    if (options(each).max_grad_norm->has_value()) clipped.push_back(grad);
-    if (*options(each).skip_nonfinite) guarded.push_back(grad);
+  for (const ParamGroup& group : groups) {
+    const AnyOptions& options = OptimizerAccess::options(group);
+    for (const Tensor& param : group.params()) {
+      const TensorImpl* grad = impl(param).grad.get();
+      if (grad != nullptr && options.max_grad_norm->has_value()) clipped.push_back(&grad->array);
+      if (grad != nullptr && *options.skip_nonfinite) guarded.push_back(&grad->array);
+    }
   }
   const double norm = total_norm(clipped);
   if (!std::isfinite(guarded == clipped ? norm : total_norm(guarded))) return false;
   for (Pending& each : pending) {
-    if (const auto limit = *options(each).max_grad_norm) each.grad_scale *= clip_factor(norm, *limit);
+    const std::optional<double> limit = *OptimizerAccess::options(*each.group).max_grad_norm;
+    if (limit) each.grad_scale *= clip_factor(norm, *limit);
   }
   return true;
 }
@@ -53,7 +57,7 @@ bool OptimizerCore::collect() {
       pending.push_back({&group, &param, &state, sign});
     }
   }
-  if (!screened || screen(pending)) return true;
+  if (!screened || screen(groups, pending)) return true;
   ++skipped_steps;
   return false;
 }

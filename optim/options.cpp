@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <ostream>
-#include <xgrad/optim/internal/core.hpp>
+#include <xgrad/optim/internal/checks.hpp>
 
 namespace xgrad::optim {
 namespace detail {

@@ -56,7 +56,9 @@ struct Descend {
 }  // namespace
 
 Prodigy::Prodigy(const Params& params, const Options& options)
-    : Tensorwise(params, OptionSet::of<ProdigyDescription>(options)) {}
+    : Tensorwise(params, OptionSet::of<ProdigyDescription>(options)) {
+  detail::OptimizerAccess::core(*this)->couples_parameters = true;
+}
 
 double Prodigy::d() const { return d_ > 0 ? d_ : param_groups()[0].as<Options>().d0; }
 
