@@ -15,12 +15,6 @@ using detail::fail;
 using detail::RecipeField;
 using optim::detail::same_name;
 
-std::string_view without_spaces(std::string_view text) {
-  constexpr std::string_view spaces = " \t\r\n";
-  const std::size_t first = text.find_first_not_of(spaces);
-  return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(spaces) - first + 1);
-}
-
 bool is_any_of(std::string_view text, std::initializer_list<std::string_view> words) {
   // A hyphen means nothing in a name, but "-1" is not "1".
   return !text.starts_with('-') &&
@@ -121,7 +115,7 @@ void Recipe::set(std::string_view field, std::string_view value) {
   for (const RecipeField& each : detail::fields_of(changed)) {
     names.emplace_back(each.name);
     if (!same_name(each.name, field)) continue;
-    std::visit([&](auto* member) { parse(each.name, without_spaces(value), *member); }, each.member);
+    std::visit([&](auto* member) { parse(each.name, detail::trim(value), *member); }, each.member);
     detail::normalize(each);
     *this = std::move(changed);
     return;
