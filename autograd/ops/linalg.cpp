@@ -16,16 +16,6 @@ Shape leading(const Shape& shape, std::int64_t dropped) {
   return result;
 }
 
-/// Matrix number `index` of a batch, to which the leading dimensions of `x` broadcast.
-template <class T>
-Matrix<T> batch_matrix(const Array& x, const Shape& batch, std::int64_t index) {
-  Matrix<T> matrix = last_matrix<T>(x);
-  for (std::int64_t dim = -1; dim >= 2 - x.dim(); index /= batch[dim--]) {
-    if (x.shape[dim - 2] != 1) matrix.data += index % batch[dim] * x.strides[dim - 2];
-  }
-  return matrix;
-}
-
 /// `a b`, laid out by columns if asked, so that the gradient of a transposed weight needs no copy.
 Tensor product_like(const Tensor& a, const Tensor& b, bool by_columns) {
   return by_columns ? matmul(b.transpose(-1, -2), a.transpose(-1, -2)).transpose(-1, -2) : matmul(a, b);
@@ -46,7 +36,7 @@ Tensor batched_product(const Tensor& a, const Tensor& b, const Shape& batch) {
     parallel_for(y.numel() > 0 ? batch.numel() : 0, grain_for_products(m * n * k),
                  [&](std::int64_t begin, std::int64_t end) {
                    for (std::int64_t i = begin; i < end; ++i) {
-                     multiply<T>({m, n, k, batch_matrix<T>(array(a), batch, i), batch_matrix<T>(array(b), batch, i),
+                     multiply<T>({m, n, k, batch_matrix<T>(array(a), shape, i), batch_matrix<T>(array(b), shape, i),
                                   array(y).as<T>() + i * m * n, n});
                    }
                  });

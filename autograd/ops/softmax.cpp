@@ -54,7 +54,7 @@ Tensor normalise(const char* op, const Tensor& x, std::int64_t dim, bool logarit
     if (logarithm) {
       kernels.log_softmax(out.as<T>() + at, in.as<T>() + at, length);
     } else {
-      kernels.softmax(out.as<T>() + at, in.as<T>() + at, length, 1);
+      kernels.softmax(out.as<T>() + at, in.as<T>() + at, length);
     }
   });
   record(op, y, {x}, {y}, [logarithm](Backward& pass) { softmax_backward(pass, logarithm); });

@@ -15,6 +15,16 @@ Matrix<T> last_matrix(const Array& x) {
   return {x.as<T>(), x.strides[-2], x.strides[-1]};
 }
 
+/// Matrix number `index` of a batch of matrices, to whose `shape` the leading dimensions of `x` broadcast.
+template <class T>
+Matrix<T> batch_matrix(const Array& x, const Shape& shape, std::int64_t index) {
+  Matrix<T> matrix = last_matrix<T>(x);
+  for (std::int64_t dim = -3; dim >= -x.dim(); index /= shape[dim--]) {
+    if (x.shape[dim] != 1) matrix.data += index % shape[dim] * x.strides[dim];
+  }
+  return matrix;
+}
+
 /// The grain for items that each take `multiplications`.
 constexpr std::int64_t grain_for_products(std::int64_t multiplications) {
   constexpr std::int64_t worth_a_thread = 1 << 18;

@@ -15,11 +15,26 @@ enum class Op : std::uint8_t {
   // clang-format on
 };
 
+/// Which elements dropout zeroes. It is a hash of the key and the position, so it takes no memory, and does not depend
+/// on the SIMD target or the threads.
+struct DropoutMask {
+  double probability = 0;
+  std::uint64_t key = 0;
+};
+
 template <class T>
 struct ElementwiseKernels {
   /// Computes `count` results from up to three rows. Where a bit of `repeated` is set, that row is one number.
   using Row = void (*)(T* out, const T* const* in, unsigned repeated, std::int64_t count);
   Row (*find)(Op op);
+
+  /// Applies the mask to elements `first` and on of a tensor. `out` may be `x`.
+  void (*dropout)(T* out, const T* x, std::int64_t count, const DropoutMask& mask, std::int64_t first);
+
+  /// One sample's step, from four rows of gates (i, f, g, o) and the cell state, each of `size`.
+  void (*lstm)(T* next_h, T* next_c, const T* gates, const T* c, std::int64_t size);
+  void (*lstm_backward)(T* d_gates, T* d_c, const T* d_next_h, const T* d_next_c, const T* gates, const T* c,
+                        std::int64_t size);
 };
 
 extern const KernelFamily<ElementwiseKernels> elementwise_kernels;

@@ -152,4 +152,64 @@ ElementwiseKernels<Real>::Row find(Op op) {
   return nullptr;
 }
 
-constexpr ElementwiseKernels<Real> table{find};
+/// 24 random bits for each position, by MurmurHash3's final mix with the key's halves worked in.
+template <class Floats>
+HWY_INLINE Pack hash_positions(Floats floats, std::uint64_t key, Size first_position) {
+  const hn::Rebind<std::uint32_t, Floats> words;
+  auto x = hn::Add(hn::Iota(words, 0), hn::Set(words, static_cast<std::uint32_t>(first_position)));
+  x = hn::Add(hn::Mul(x, hn::Set(words, 0x9e3779b1U)), hn::Set(words, static_cast<std::uint32_t>(key)));
+  x = hn::Mul(hn::Xor(x, hn::ShiftRight<16>(x)), hn::Set(words, 0x85ebca6bU));
+  x = hn::Xor(x, hn::Set(words, static_cast<std::uint32_t>(key >> 32)));
+  x = hn::Mul(hn::Xor(x, hn::ShiftRight<13>(x)), hn::Set(words, 0xc2b2ae35U));
+  const auto bits = hn::BitCast(hn::Rebind<std::int32_t, Floats>(), hn::ShiftRight<8>(x));
+  if constexpr (sizeof(hn::TFromD<Floats>) == 4) {
+    return hn::ConvertTo(floats, bits);
+  } else {
+    return hn::PromoteTo(floats, bits);
+  }
+}
+
+void dropout(Real* out, const Real* x, Size count, const DropoutMask& mask, Size first_position) {
+  const Pack threshold = std::round(mask.probability * 0x1p24);
+  const Pack scale = mask.probability < 1 ? 1 / (1 - mask.probability) : 0;
+  const std::uint64_t key = mask.key;
+  for_packs(count, [&](Size i, Size n) XGRAD_INLINE_LAMBDA {
+    store(load(x + i, n) * zero_if(hash_positions(Tag(), key, first_position + i) < threshold, scale), out + i, n);
+  });
+}
+
+struct LstmStep {
+  HWY_INLINE LstmStep(const Real* gates, const Real* cell, Size size, Size n)
+      : input(sigmoid(load(gates, n))),
+        forget(sigmoid(load(gates + size, n))),
+        candidate(tanh(load(gates + 2 * size, n))),
+        output(sigmoid(load(gates + 3 * size, n))),
+        c(load(cell, n)),
+        next_c(mul_add(forget, c, input * candidate)),
+        squashed(tanh(next_c)) {}
+  Pack input, forget, candidate, output, c, next_c, squashed;
+};
+
+void lstm(Real* next_h, Real* next_c, const Real* gates, const Real* c, Size size) {
+  for_packs(size, [&](Size i, Size n) XGRAD_INLINE_LAMBDA {
+    const LstmStep step(gates + i, c + i, size, n);
+    store(step.output * step.squashed, next_h + i, n);
+    store(step.next_c, next_c + i, n);
+  });
+}
+
+void lstm_backward(Real* d_gates, Real* d_c, const Real* d_next_h, const Real* d_next_c, const Real* gates,
+                   const Real* c, Size size) {
+  for_packs(size, [&](Size i, Size n) XGRAD_INLINE_LAMBDA {
+    const LstmStep step(gates + i, c + i, size, n);
+    const Pack d_h = load(d_next_h + i, n);
+    const Pack d_cell = load(d_next_c + i, n) + tanh_backward(d_h * step.output, step.squashed);
+    store(sigmoid_backward(d_cell * step.candidate, step.input), d_gates + i, n);
+    store(sigmoid_backward(d_cell * step.c, step.forget), d_gates + size + i, n);
+    store(tanh_backward(d_cell * step.input, step.candidate), d_gates + 2 * size + i, n);
+    store(sigmoid_backward(d_h * step.squashed, step.output), d_gates + 3 * size + i, n);
+    store(d_cell * step.forget, d_c + i, n);
+  });
+}
+
+constexpr ElementwiseKernels<Real> table{find, dropout, lstm, lstm_backward};

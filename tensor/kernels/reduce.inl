@@ -77,31 +77,47 @@ void any_fold_columns(Fold fold, Real* out, const Real* x, Size rows, Size colum
   for (Size i = 0; i < columns; i += strip) kernel(out + i, x + i, rows, std::min(strip, columns - i), step);
 }
 
-/// The largest `x * scale`. A NaN may be missed here, but then it spoils the sum that follows.
-HWY_INLINE Real largest(const Real* x, Size count, Real scale) {
+/// A NaN may be missed here, but then it spoils the sum that follows.
+HWY_INLINE Real largest(const Real* x, Size count) {
   Pack top = -infinity;
-  for_packs(count, [&](Size i, Size n)
-                       XGRAD_INLINE_LAMBDA { top = hn::Max(top.raw, pad(load(x + i, n) * scale, n, -infinity).raw); });
+  for_packs(count,
+            [&](Size i, Size n) XGRAD_INLINE_LAMBDA { top = hn::Max(top.raw, pad(load(x + i, n), n, -infinity).raw); });
   return hn::GetLane(hn::MaxOfLanes(Tag(), top.raw));
 }
 
-Real softmax(Real* out, const Real* x, Size count, Real scale) {
-  const Real top = largest(x, count, scale);
+bool softmax(Real* out, const Real* x, Size count) {
+  const Real top = largest(x, count);
+  if (top == -infinity) {
+    const bool has_nan = std::isnan(fold_row<Fold::max>(x, count));
+    std::fill_n(out, count, std::numeric_limits<Real>::quiet_NaN());
+    return has_nan;
+  }
   const Real total = sum_terms(count, [&](Size i, Size n) XGRAD_INLINE_LAMBDA {
-    const Pack e = exp_of_negative(load(x + i, n) * scale - top);
+    const Pack e = exp_of_negative(load(x + i, n) - top);
     store(e, out + i, n);
     return e;
   });
   const Pack inverse = 1 / total;
   for_packs(count, [&](Size i, Size n) XGRAD_INLINE_LAMBDA { store(load(out + i, n) * inverse, out + i, n); });
-  return top == -infinity ? top : top + std::log(total);
+  return true;
+}
+
+LogSumExp<Real> log_sum_exp(const Real* x, Size count) {
+  const Real top = largest(x, count);
+  const auto term = [&](Size i, Size n) XGRAD_INLINE_LAMBDA { return exp_of_negative(load(x + i, n) - top); };
+  return {top, std::log(sum_terms(count, term))};
 }
 
 void log_softmax(Real* out, const Real* x, Size count) {
-  const Real top = largest(x, count, 1);
-  const Real log_total = std::log(
-      sum_terms(count, [&](Size i, Size n) XGRAD_INLINE_LAMBDA { return exp_of_negative(load(x + i, n) - top); }));
-  for_packs(count, [&](Size i, Size n) XGRAD_INLINE_LAMBDA { store(load(x + i, n) - top - log_total, out + i, n); });
+  const LogSumExp<Real> total = log_sum_exp(x, count);
+  for_packs(count, [&](Size i, Size n)
+                       XGRAD_INLINE_LAMBDA { store(load(x + i, n) - total.largest - total.rest, out + i, n); });
+}
+
+void scaled_softmax(Real* out, const Real* x, Size count, LogSumExp<Real> total, Real scale, Real offset) {
+  for_packs(count, [&](Size i, Size n) XGRAD_INLINE_LAMBDA {
+    store(mul_add(exp_of_negative(load(x + i, n) - total.largest - total.rest), scale, offset), out + i, n);
+  });
 }
 
 void softmax_backward(Real* out, const Real* g, const Real* y, Size count, Real scale) {
@@ -118,5 +134,5 @@ void log_softmax_backward(Real* out, const Real* g, const Real* y, Size count) {
   });
 }
 
-constexpr ReduceKernels<Real> table{any_fold_row, any_fold_columns, softmax,
-                                    log_softmax,  softmax_backward, log_softmax_backward};
+constexpr ReduceKernels<Real> table{any_fold_row, any_fold_columns, softmax,          log_softmax,
+                                    log_sum_exp,  scaled_softmax,   softmax_backward, log_softmax_backward};

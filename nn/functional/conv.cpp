@@ -1,0 +1,139 @@
+#include <xgrad/nn/functional/conv.hpp>
+#include <xgrad/nn/internal/fusion.hpp>
+#include <xgrad/nn/internal/slide.hpp>
+#include <xgrad/tensor/internal/convolve.hpp>
+
+namespace xgrad::nn {
+
+using namespace detail;
+
+namespace {
+
+// A convolution and its two transposes are each other's derivatives, to any order.
+
+Tensor convolve(const Convolution& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias);
+Tensor spread_back(const Convolution& geometry, const Tensor& y, const Tensor& weight, const Shape& x_shape);
+Tensor correlate(const Convolution& geometry, const Tensor& x, const Tensor& y, const Shape& weight_shape);
+
+Tensor convolve(const Convolution& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  const Shape shape{x.size(0), weight.size(0), geometry.windows.down.places(), geometry.windows.across.places()};
+  Tensor y = make_tensor(shape, x.dtype());
+  geometry.forward(array(y), array(x.contiguous()), array(weight.contiguous()),
+                   bias.defined() ? &array(bias.contiguous()) : nullptr);
+  record("convolution", y, {x, weight, bias}, {is_tracked(weight) ? x : no_tensor, is_tracked(x) ? weight : no_tensor},
+         [geometry](Backward& pass) {
+           const Tensor g = pass.grad().contiguous();
+           if (pass.needs(2)) pass.give(2, g.sum({0, 2, 3}));
+           if (pass.needs(1)) pass.give(1, correlate(geometry, pass.saved(0), g, input_shape(pass, 1)));
+           if (pass.needs(0)) pass.give(0, spread_back(geometry, g, pass.saved(1), input_shape(pass, 0)));
+         });
+  return y;
+}
+
+Tensor spread_back(const Convolution& geometry, const Tensor& y, const Tensor& weight, const Shape& x_shape) {
+  Tensor x = make_tensor(x_shape, y.dtype());
+  geometry.input_gradient(array(x), array(y.contiguous()), array(weight.contiguous()));
+  record("conv_transpose", x, {y, weight}, {y, weight}, [geometry](Backward& pass) {
+    if (pass.needs(1)) pass.give(1, correlate(geometry, pass.grad(), pass.saved(0), input_shape(pass, 1)));
+    if (pass.needs(0)) pass.give(0, convolve(geometry, pass.grad(), pass.saved(1), {}));
+  });
+  return x;
+}
+
+Tensor correlate(const Convolution& geometry, const Tensor& x, const Tensor& y, const Shape& weight_shape) {
+  Tensor weight = make_tensor(weight_shape, x.dtype());
+  geometry.weight_gradient(array(weight), array(x.contiguous()), array(y.contiguous()));
+  record("convolution_backward", weight, {x, y}, {x, y}, [geometry](Backward& pass) {
+    if (pass.needs(0)) pass.give(0, spread_back(geometry, pass.saved(1), pass.grad(), input_shape(pass, 0)));
+    if (pass.needs(1)) pass.give(1, convolve(geometry, pass.saved(0), pass.grad(), {}));
+  });
+  return weight;
+}
+
+/// Checks what all convolutions share, in `spatial` dimensions.
+void check_convolution(const char* op, std::int64_t spatial, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                       std::int64_t groups, bool transposed) {
+  common_floating_dtype(op, x, {weight, bias});
+  check_image(op, x, spatial);
+  const Shape& w = array(op, weight).shape;
+  if (w.size() != spatial + 2 || weight.numel() == 0) {
+    fail("{}: the weight has shape {}, but needs {} dimensions, none of them empty", op, w, spatial + 2);
+  }
+  if (groups < 1 || w[0] % groups != 0) fail("{}: the weight {} cannot be divided into {} groups", op, w, groups);
+  const std::int64_t inputs = transposed ? w[0] : w[1] * groups;
+  const std::int64_t outputs = transposed ? w[1] * groups : w[0];
+  if (const std::int64_t channels = x.size(-spatial - 1); channels != inputs) {
+    fail("{}: the input {} has {} channels, but the weight {} in {} groups takes {}", op, x.shape(), channels, w,
+         groups, inputs);
+  }
+  if (bias.defined() && bias.shape() != Shape{outputs}) {
+    fail("{}: the bias has shape {}, but there are {} output channels", op, bias.shape(), outputs);
+  }
+}
+
+Tensor convolve_image(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                      const ConvFuncOptions<Size2>& o) {
+  if (x.dim() == 3) return convolve_image(op, x.unsqueeze(0), weight, bias, o).squeeze(0);
+  const Convolution geometry{
+      {make_slide(op, x.size(2), weight.size(2), o.stride.height, o.padding.height, o.dilation.height),
+       make_slide(op, x.size(3), weight.size(3), o.stride.width, o.padding.width, o.dilation.width)},
+      o.padding.height,
+      o.padding.width,
+      o.groups};
+  const DType wide = compute_type(x.dtype());
+  return convolve(geometry, x.to(wide), weight.to(wide), converted(bias, wide)).to(x.dtype());
+}
+
+/// The slide of the convolution whose output has `size`.
+Slide transposed_slide(std::int64_t size, std::int64_t taps, std::int64_t stride, std::int64_t padding,
+                       std::int64_t dilation, std::int64_t extra) {
+  constexpr const char* op = "conv_transpose2d";
+  check_slide_options(op, taps, stride, padding, dilation);
+  if (extra < 0 || extra >= std::max(stride, dilation)) {
+    fail("{}: output_padding {} is out of range [0, {}]", op, extra, std::max(stride, dilation) - 1);
+  }
+  Slide slide{0, taps, stride, dilation};
+  slide.size = (size - 1) * stride + slide.extent() + extra;
+  if (size < 1 || slide.size <= 2 * padding) {
+    fail("{}: an input size of {} with padding {} leaves an output size of {}", op, size, padding,
+         slide.size - 2 * padding);
+  }
+  return slide;
+}
+
+}  // namespace
+
+Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvFuncOptions<std::int64_t>& options) {
+  check_convolution("conv1d", 1, x, weight, bias, options.groups, false);
+  const ConvFuncOptions<Size2> flat{{1, options.stride}, {0, options.padding}, {1, options.dilation}, options.groups};
+  return convolve_image("conv1d", x.unsqueeze(-2), weight.unsqueeze(-2), bias, flat).squeeze(-2);
+}
+
+Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvFuncOptions<Size2>& options) {
+  check_convolution("conv2d", 2, x, weight, bias, options.groups, false);
+  return convolve_image("conv2d", x, weight, bias, options);
+}
+
+Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                        const ConvTransposeFuncOptions& options) {
+  const ConvTransposeFuncOptions& o = options;
+  check_convolution("conv_transpose2d", 2, x, weight, bias, o.groups, true);
+  if (x.dim() == 3) return conv_transpose2d(x.unsqueeze(0), weight, bias, o).squeeze(0);
+  const Slide down = transposed_slide(x.size(2), weight.size(2), o.stride.height, o.padding.height, o.dilation.height,
+                                      o.output_padding.height);
+  const Slide across = transposed_slide(x.size(3), weight.size(3), o.stride.width, o.padding.width, o.dilation.width,
+                                        o.output_padding.width);
+  const DType wide = compute_type(x.dtype());
+  Tensor input = x.to(wide);
+  // An output padding of a whole stride makes room for more windows, which hold zeros.
+  if (down.places() > x.size(2) || across.places() > x.size(3)) {
+    input = pad(input, {0, across.places() - x.size(3), 0, down.places() - x.size(2)});
+  }
+  const Shape shape{x.size(0), weight.size(1) * o.groups, down.size - 2 * o.padding.height,
+                    across.size - 2 * o.padding.width};
+  const Tensor y =
+      spread_back({{down, across}, o.padding.height, o.padding.width, o.groups}, input, weight.to(wide), shape);
+  return (bias.defined() ? y + bias.reshape({-1, 1, 1}) : y).to(x.dtype());
+}
+
+}  // namespace xgrad::nn
