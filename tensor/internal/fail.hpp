@@ -11,7 +11,9 @@ namespace xgrad::detail {
 /// Lets any xgrad type that has a `to_string` (shapes, dtypes, keys) stand in a message.
 template <class T>
 decltype(auto) printable(const T& value) {
-  if constexpr (requires { to_string(value); } && !std::is_arithmetic_v<T>) {
+  // Numbers and text convert to a `State::Key`, whose `to_string` adds quotes.
+  if constexpr (requires { to_string(value); } && !std::is_arithmetic_v<T> &&
+                !std::is_convertible_v<T, std::string_view>) {
     return to_string(value);
   } else {
     return value;
