@@ -9,6 +9,7 @@ option(XGRAD_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(XGRAD_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(XGRAD_BUILD_BENCH "Build the benchmarks" OFF)
 option(XGRAD_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
+option(XGRAD_PRECOMPILE "Precompile headers, which speeds up a clean build and defeats ccache" OFF)
 option(XGRAD_WERROR "Treat warnings in xgrad's own code as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -28,10 +28,13 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
 
 # Each family of kernels is compiled once for every SIMD target, by a unit of its own.
 file(GLOB families CONFIGURE_DEPENDS tensor/kernels/*.inl)
+set(XGRAD_KERNEL_FLAGS "" CACHE STRING "More compiler flags for the SIMD kernels alone")
 foreach(path IN LISTS families)
   cmake_path(GET path STEM family)
   configure_file(tensor/kernels/each_target.cpp.in ${XGRAD_INCLUDE_TREE}/kernels/${family}.cpp @ONLY)
   list(APPEND sources ${XGRAD_INCLUDE_TREE}/kernels/${family}.cpp)
+  set_source_files_properties(${XGRAD_INCLUDE_TREE}/kernels/${family}.cpp
+                              PROPERTIES COMPILE_OPTIONS "${XGRAD_KERNEL_FLAGS}" SKIP_PRECOMPILE_HEADERS ON)
 endforeach()
 
 add_library(xgrad ${sources})
@@ -49,6 +52,10 @@ target_link_libraries(xgrad PRIVATE
   $<BUILD_INTERFACE:xtensor> $<BUILD_INTERFACE:xtensor-blas> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
   $<BUILD_INTERFACE:CLI11::CLI11> hwy::hwy fmt::fmt PkgConfig::xgrad_openblas PkgConfig::xgrad_libzip ZLIB::ZLIB
   Threads::Threads)
+if(XGRAD_PRECOMPILE)
+  target_precompile_headers(xgrad PRIVATE <algorithm> <cmath> <xgrad/autograd/autograd.hpp> <xgrad/autograd/record.hpp>
+                                          <xgrad/tensor/internal/fail.hpp>)
+endif()
 
 add_library(xgrad_xtensor INTERFACE)
 add_library(xgrad::xtensor ALIAS xgrad_xtensor)
