@@ -277,9 +277,9 @@ TEST_CASE("a change to an index tensor cannot make a gradient wrong") {
   y.backward();
   CHECK(distance(w.grad(), {3, 0, 0}) == 0);
 
-  const auto [values, indices] = w.max(0);
-  indices.zero_();
-  CHECK_ERROR("max", values.backward());
+  const xg::ValuesAndIndices largest = w.max(0);
+  largest.indices.zero_();
+  CHECK_ERROR("max", largest.values.backward());
 }
 
 TEST_CASE("writes that gradients cannot follow are errors") {
