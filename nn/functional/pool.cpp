@@ -36,52 +36,36 @@ Tensor padded_for(const Windows& windows, const Tensor& x, Size2 before, double 
              {.value = value});
 }
 
-/// Calls `plane_starts(plane)` and then `body(output, plane, place in the plane)` for the winner of each of its
-/// windows.
-template <class T, class Start, class Body>
-void for_winners(const Windows& windows, const Array& winners, const Start& plane_starts, const Body& body) {
-  const Slide down = windows.down;
-  const Slide across = windows.across;
-  const std::int64_t height = down.places();
-  const std::int64_t width = across.places();
-  PoolVector<std::int64_t> offsets;
-  for (std::int64_t tap = 0; tap < down.taps * across.taps; ++tap) {
-    offsets.push_back(tap / across.taps * down.dilation * across.size + tap % across.taps * across.dilation);
+template <class T>
+void add_at_places(T* plane, const Place<T>* places, const T* values, std::int64_t count) {
+  std::int64_t i = 0;
+  // Four places are read first, because a processor may hold a read back until it knows where earlier writes go.
+  for (; i + 4 <= count; i += 4) {
+    const std::array at{places[i], places[i + 1], places[i + 2], places[i + 3]};
+#pragma GCC unroll 4
+    for (std::size_t j = 0; j < at.size(); ++j) plane[at[j]] += values[i + j];
   }
-  parallel_for(winners.numel / (height * width), grain_for(down.size * across.size),
-               [&](std::int64_t begin, std::int64_t end) {
-                 const T* taps = winners.as<T>();
-                 for (std::int64_t plane = begin, at = begin * height * width; plane < end; ++plane) {
-                   plane_starts(plane);
-                   for (std::int64_t row = 0; row < height; ++row) {
-                     std::int64_t corner = row * down.stride * across.size;
-                     for (std::int64_t column = 0; column < width; ++column, ++at, corner += across.stride) {
-                       body(at, plane, corner + offsets[static_cast<std::int64_t>(taps[at])]);
-                     }
-                   }
-                 }
-               });
+  for (; i < count; ++i) plane[places[i]] += values[i];
 }
 
 template <class T>
-void max_pool_backward(Backward& pass, const Windows& windows) {
-  const Tensor winners = pass.saved(0);
+void max_pool_backward(Backward& pass) {
+  const Tensor winners = pass.saved(0).flatten(-2);
+  const Tensor g = pass.grad().contiguous().flatten(-2);
   const Shape& shape = input_shape(pass, 0);
-  const std::int64_t size = shape[-2] * shape[-1];
-  const Tensor g = pass.grad().contiguous();
   if (is_grad_enabled()) {
-    const Tensor places = make_tensor(Shape{g.numel()}, int64);
-    for_winners<T>(
-        windows, array(winners), [](auto) {},
-        [&, to = array(places).as<std::int64_t>()](auto at, auto plane, auto place) { to[at] = plane * size + place; });
-    return pass.give(0, zeros({shape.numel()}, {.dtype = g.dtype()}).scatter_add(0, places, g.flatten()).view(shape));
+    return pass.give(0, zeros(shape, {.dtype = g.dtype()}).flatten(-2).scatter_add(-1, winners, g).view(shape));
   }
   const GradientTarget target = gradient_target(pass, 0);
-  T* out = array(target.buffer).as<T>();
-  const T* incoming = array(g).as<T>();
-  for_winners<T>(
-      windows, array(winners), [&](auto plane) { std::fill_n(out + plane * size, target.fresh ? size : 0, T{0}); },
-      [=](auto at, auto plane, auto place) { out[plane * size + place] += incoming[at]; });
+  const std::int64_t size = shape[-2] * shape[-1];
+  const std::int64_t places = g.size(-1);
+  parallel_for(g.numel() / places, grain_for(size), [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i) {
+      T* plane = array(target.buffer).as<T>() + i * size;
+      if (target.fresh) std::fill_n(plane, size, T{0});
+      add_at_places(plane, array(winners).as<Place<T>>() + i * places, array(g).as<T>() + i * places, places);
+    }
+  });
 }
 
 Tensor max_pool(const char* op, const Tensor& input, Size2 kernel, const MaxPoolOptions<Size2>& options) {
@@ -92,16 +76,18 @@ Tensor max_pool(const char* op, const Tensor& input, Size2 kernel, const MaxPool
   shape[-2] = windows.down.places();
   shape[-1] = windows.across.places();
   Tensor y = make_tensor(shape, x.dtype());
-  const Tensor winners = is_grad_enabled() && x.requires_grad() ? make_tensor(shape, x.dtype()) : Tensor();
+  const Tensor winners =
+      is_grad_enabled() && x.requires_grad() ? make_tensor(shape, dtype == float64 ? int64 : int32) : Tensor();
   const std::int64_t size = x.size(-2) * x.size(-1);
   const std::int64_t places = shape[-2] * shape[-1];
+  if (size > 1 << 30) fail("{}: a plane of shape {} has more than 2^30 elements", op, x.shape());
   visit_real(dtype, [&]<class T>() {
     parallel_for(x.numel() / size, grain_for(size), [&](std::int64_t begin, std::int64_t end) {
       image_kernels.of<T>().max_pool(array(y).as<T>() + begin * places,
-                                     winners.defined() ? array(winners).as<T>() + begin * places : nullptr,
+                                     winners.defined() ? array(winners).as<Place<T>>() + begin * places : nullptr,
                                      array(x).as<T>() + begin * size, end - begin, windows);
     });
-    record("max_pool", y, {x}, {winners}, [windows](Backward& pass) { max_pool_backward<T>(pass, windows); });
+    record("max_pool", y, {x}, {winners}, [](Backward& pass) { max_pool_backward<T>(pass); });
   });
   return y.to(dtype);
 }

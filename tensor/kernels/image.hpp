@@ -22,6 +22,10 @@ struct Windows {
   Slide across;
 };
 
+/// An integer as wide as `T`.
+template <class T>
+using Place = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
+
 /// Kernels that slide a window over contiguous planes. A window's place is its number in row-major order.
 template <class T>
 struct ImageKernels {
@@ -33,8 +37,8 @@ struct ImageKernels {
   void (*unfold)(T* rows, Size step, const T* planes, Size channels, const Windows& windows, Size first, Size count);
   /// The transpose of `unfold`: adds the rows into the planes.
   void (*fold)(T* planes, const T* rows, Size step, Size channels, const Windows& windows, Size first, Size count);
-  /// Each window's largest number, and unless `winners` is null, the number of the tap that saw it.
-  void (*max_pool)(T* out, T* winners, const T* planes, Size channels, const Windows& windows);
+  /// Each window's largest number, and unless `winners` is null, where in its plane that lies.
+  void (*max_pool)(T* out, Place<T>* winners, const T* planes, Size channels, const Windows& windows);
 };
 
 extern const KernelFamily<ImageKernels> image_kernels;

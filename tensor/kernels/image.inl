@@ -65,33 +65,43 @@ void fold(Real* planes, const Real* rows, Size step, Size channels, const Window
 }
 
 template <int known>
-void max_pool(Real* out, Real* winners, const Real* planes, Size channels, const Windows& windows) {
+void max_pool(Real* out, Place<Real>* winners, const Real* planes, Size channels, const Windows& windows) {
   const Slide down = windows.down;
   const Slide across = windows.across;
   const Size height = down.places();
   const Size width = across.places();
   const Size outputs = channels * height * width;
   const Size last_roomy = (channels * down.size - down.extent() + 1) * across.size - across.extent() - 2 * lanes;
-  for (Size channel = 0, at = 0; channel < channels; ++channel) {
+  const hn::RebindToSigned<Tag> integers;
+  const auto integer = [&](Size value)
+                           XGRAD_INLINE_LAMBDA { return hn::Set(integers, static_cast<Place<Real>>(value)); };
+  Place<Real> lane_places[lanes];
+  for (Size i = 0; i < lanes; ++i) lane_places[i] = static_cast<Place<Real>>(i * across.stride);
+  for (Size plane = 0, at = 0; at < outputs; plane += down.size * across.size) {
     for (Size row = 0; row < height; ++row, at += width) {
       for (Size column = 0; column < width; column += lanes) {
-        const Size corner = (channel * down.size + row * down.stride) * across.size + column * across.stride;
+        const Size corner = row * down.stride * across.size + column * across.stride;
         const Size count = std::min(lanes, width - column);
-        Pack best = -infinity, winner = 0, tap = 0;
+        const bool roomy = plane + corner <= last_roomy;
+        Pack best = -infinity;
+        auto winner = integer(corner);
         for (Size i = 0; i < down.taps; ++i) {
-          const Real* line = planes + corner + i * down.dilation * across.size;
-          for (Size j = 0; j < across.taps; ++j, tap = tap + 1) {
-            const Pack seen =
-                load_strided<known>(line + j * across.dilation, across.stride, count, corner <= last_roomy);
+          for (Size j = 0, place = corner + i * down.dilation * across.size; j < across.taps;
+               ++j, place += across.dilation) {
+            const Pack seen = load_strided<known>(planes + plane + place, across.stride, count, roomy);
             const Mask wins = hn::Or(seen > best, is_nan(seen));
             best = select(wins, seen, best);
-            winner = select(wins, tap, winner);
+            winner = hn::IfThenElse(hn::RebindMask(integers, wins), integer(place), winner);
           }
         }
         // A whole pack is quicker to write than a part, and the next row overwrites what spills.
         const Size writable = std::min(lanes, outputs - at - column);
         store(best, out + at + column, writable);
-        if (winners != nullptr) store(winner, winners + at + column, writable);
+        if (winners == nullptr) continue;
+        Place<Real> last[lanes];
+        hn::StoreU(hn::Add(winner, hn::LoadU(integers, lane_places)), integers,
+                   writable == lanes ? winners + at + column : last);
+        if (writable < lanes) std::copy_n(last, writable, winners + at + column);
       }
     }
   }
@@ -105,7 +115,7 @@ void any_unfold(Real* rows, Size step, const Real* planes, Size channels, const 
                  : unfold<0>)(rows, step, planes, channels, windows, first_place, count);
 }
 
-void any_max_pool(Real* out, Real* winners, const Real* planes, Size channels, const Windows& windows) {
+void any_max_pool(Real* out, Place<Real>* winners, const Real* planes, Size channels, const Windows& windows) {
   const Size stride = windows.across.stride;
   (stride == 1 ? max_pool<1> : stride == 2 ? max_pool<2> : max_pool<0>)(out, winners, planes, channels, windows);
 }

@@ -6,7 +6,7 @@ constexpr int tile_rows = 6;
 constexpr int tile_packs = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 4 : 2;
 constexpr Size panel_width = tile_packs * lanes;
 constexpr Size panel_depth = std::min<Size>(256, 24576 / (panel_width * sizeof(Real)));
-constexpr Size block_rows = 32 * tile_rows;
+constexpr Size block_rows = 44 * tile_rows;
 
 /// Transposes four by four floats at a time, and returns how many rows and columns that covered.
 template <class T>
@@ -41,14 +41,15 @@ HWY_INLINE std::pair<Size, Size> transpose_blocks([[maybe_unused]] T* out, [[may
 
 void copy(Real* out, Size out_step, Matrix<Real> from, Size rows, Size columns) {
   if (from.column_step == 1) {
-    for (Size r = 0; r < rows; ++r) {
-      const Real* in = from.data + r * from.row_step;
-      for_packs(columns,
-                [&](Size i, Size n) XGRAD_INLINE_LAMBDA { store(load(in + i, n), out + r * out_step + i, n); });
+    for (const Real* in = from.data; rows > 0; --rows, in += from.row_step, out += out_step) {
+      for (Size i = 0; i + lanes < columns; i += lanes) store(load(in + i), out + i);
+      // A whole pack that overlaps the one before is quicker to write than a part.
+      const Size count = std::min(columns, lanes);
+      store(load(in + columns - count, count), out + columns - count, count);
     }
     return;
   }
-  const auto [done_rows, done_columns] =
+  const std::pair<Size, Size> done =
       from.row_step == 1 ? transpose_blocks(out, out_step, from, rows, columns) : std::pair<Size, Size>{0, 0};
   const auto copy_part = [&](Size first_row, Size last_row, Size first_column) {
     for (Size strip = first_column; strip < columns; strip += 16) {
@@ -59,13 +60,13 @@ void copy(Real* out, Size out_step, Matrix<Real> from, Size rows, Size columns) 
       }
     }
   };
-  copy_part(0, done_rows, done_columns);
-  copy_part(done_rows, rows, 0);
+  copy_part(0, done.first, done.second);
+  copy_part(done.first, rows, 0);
 }
 
 /// Rows `row` to `row + rows` of a product whose `b` is one panel, readable up to a whole number of packs.
 template <int rows, int packs>
-void tile(const Product<Real>& p, Size row) {
+HWY_NOINLINE void tile(const Product<Real>& p, Size row) {
   Pack sums[rows][packs];
   const Real* a[rows];
 #pragma GCC unroll 8
@@ -112,14 +113,35 @@ void tile(const Product<Real>& p, Size row) {
   finish(p.n - (packs - 1) * lanes);
 }
 
+/// Runs of numbers that will soon be needed.
+struct Ahead {
+  /// Asks for the next `lines` cache lines.
+  HWY_INLINE void fetch(Size lines) {
+    for (; lines > 0 && runs > 0; --lines) {
+      __builtin_prefetch(data + at, 0, 2);
+      at += 64 / sizeof(Real);
+      if (at < length) continue;
+      at = 0;
+      if (--runs > 0) data += step;
+    }
+  }
+  const Real* data = nullptr;
+  Size step = 0, runs = 0, length = 0, at = 0;
+};
+
 template <int packs>
-void panel(const Product<Real>& p) {
+void panel(const Product<Real>& p, Ahead ahead) {
   if constexpr (packs > 1) {
-    if (p.n <= (packs - 1) * lanes) return panel<packs - 1>(p);
+    if (p.n <= (packs - 1) * lanes) return panel<packs - 1>(p, ahead);
   }
   Size row = 0;
+  const Size lines =
+      ahead.runs > 0 ? std::min<Size>(p.k * Size{panel_width * sizeof(Real) * tile_rows / 64} / p.m + 2, 48) : 0;
   // Two tiles of four keep the multipliers busy, where one of six and one of two would not.
-  for (; p.m - row >= tile_rows && p.m - row != 8; row += tile_rows) tile<tile_rows, packs>(p, row);
+  for (; p.m - row >= tile_rows && p.m - row != 8; row += tile_rows) {
+    ahead.fetch(lines);
+    tile<tile_rows, packs>(p, row);
+  }
   for (; p.m - row >= 4; row += 4) tile<4, packs>(p, row);
   for (; p.m - row >= 2; row += 2) tile<2, packs>(p, row);
   if (row < p.m) tile<1, packs>(p, row);
@@ -129,7 +151,7 @@ void panel(const Product<Real>& p) {
 template <int rows, int columns>
 void dot_tile(const Product<Real>& p, Size row, Size column) {
   Pack sums[rows][columns];
-#pragma GCC unroll 8
+#pragma GCC unroll 16
   for (int i = 0; i < rows * columns; ++i) sums[i / columns][i % columns] = 0;
   const Matrix<Real> a = p.a.from(row, 0);
   const Matrix<Real> b = p.b.from(0, column);
@@ -141,7 +163,7 @@ void dot_tile(const Product<Real>& p, Size row, Size column) {
       for (int r = 0; r < rows; ++r) sums[r][c] = mul_add(load(a.data + r * a.row_step + k, n), right, sums[r][c]);
     }
   });
-#pragma GCC unroll 8
+#pragma GCC unroll 16
   for (int i = 0; i < rows * columns; ++i) {
     const Size r = row + i / columns;
     const Size c = column + i % columns;
@@ -156,47 +178,70 @@ HWY_INLINE void dot_columns(const Product<Real>& p, Size column) {
   if constexpr (columns == 1) {
     for (; row + 4 <= p.m; row += 4) dot_tile<4, 1>(p, row, column);
   }
+  for (; row + 3 <= p.m && p.m - row != 4; row += 3) dot_tile<3, columns>(p, row, column);
   for (; row + 2 <= p.m; row += 2) dot_tile<2, columns>(p, row, column);
   if (row < p.m) dot_tile<1, columns>(p, row, column);
 }
 
-void multiply(const Product<Real>& p) {
-  // With few rows or columns, transposing `b` would cost more than the product.
-  if (p.a.column_step == 1 && p.b.row_step == 1 && p.k >= 2 * lanes && (p.m <= 4 || 2 * p.n <= lanes)) {
-    Size column = 0;
-    for (; column + 4 <= p.n; column += 4) dot_columns<4>(p, column);
-    for (; column < p.n; ++column) dot_columns<1>(p, column);
-    return;
-  }
+/// `total` in equal parts of at most `most`, rounded up to a multiple of `unit`.
+HWY_INLINE Size even_part(Size total, Size most, Size unit) {
+  if (total <= most) return total;
+  const Size parts = (total + most - 1) / most;
+  return ((total + parts - 1) / parts + unit - 1) / unit * unit;
+}
+
+void multiply_by_panels(const Product<Real>& p) {
+  // Rows of `b` that lie far apart would crowd a few sets of the cache. If they are read often they are packed. If
+  // not, a few of them at a time follow the memory best.
+  const bool scattered =
+      p.b.column_step == 1 && std::min(p.k, panel_depth) * p.b.row_step > 2 * panel_depth * panel_width;
+  const bool read_often = p.m > 3 * tile_rows;
+  const Size depth = even_part(p.k, scattered && !read_often && p.n > 128 ? 16 : panel_depth, 1);
+  const Size rows = even_part(p.m, block_rows, tile_rows);
   alignas(64) Real packed[panel_depth * panel_width];
-  // With few rows, `b` is read once, and a few of its rows at a time follow the memory best.
-  const bool streams = p.m <= 4 && p.b.column_step == 1 && p.n * p.k > 8192;
-  const Size most_depth = streams ? 16 : panel_depth;
-  const Size passes = (p.k + most_depth - 1) / most_depth;
-  const Size depth = (p.k + passes - 1) / passes;
-  for (Size row = 0, rows = 0; row < p.m; row += rows) {
-    rows = p.m - row < 3 * block_rows / 2 ? p.m - row : block_rows;
+  for (Size row = 0; row < p.m; row += rows) {
     for (Size k = 0; k < p.k; k += depth) {
       for (Size column = 0; column < p.n; column += panel_width) {
-        Product<Real> part{rows,
+        Real* out = p.out + row * p.out_step + column;
+        Product<Real> part{std::min(rows, p.m - row),
                            std::min(panel_width, p.n - column),
                            std::min(depth, p.k - k),
                            p.a.from(row, k),
                            p.b.from(k, column),
-                           p.out + row * p.out_step + column,
+                           out,
                            p.out_step,
-                           p.start.from(row, column)};
+                           k > 0 ? Matrix<Real>{out, p.out_step, 1} : p.start.from(row, column)};
+        Ahead next_panel;
+        if (column + 2 * panel_width <= p.n && p.n * p.k >= 32768) {
+          const Matrix<Real> b = p.b.from(k, column + panel_width);
+          if (b.column_step == 1) next_panel = {b.data, b.row_step, part.k, panel_width};
+          if (b.row_step == 1) next_panel = {b.data, b.column_step, panel_width, part.k};
+        }
         const bool ragged = part.n % lanes != 0;
-        // Rows far apart would crowd a few sets of the cache, which matters if they are read often.
-        const bool scattered = rows > 3 * tile_rows && part.k * p.b.row_step > 2 * panel_depth * panel_width;
-        if (p.b.column_step != 1 || ragged || scattered) {
+        if (p.b.column_step != 1 || ragged || (scattered && read_often)) {
           for (Size i = 0; ragged && i < part.k; ++i) store(0, packed + i * panel_width + part.n / lanes * lanes);
           copy(packed, panel_width, part.b, part.k, part.n);
           part.b = {packed, panel_width, 1};
         }
-        panel<tile_packs>(part.adding(k > 0));
+        panel<tile_packs>(part, next_panel);
       }
     }
+  }
+}
+
+void multiply(const Product<Real>& p) {
+  // With few rows or columns, transposing `b` would cost more than summing across lanes.
+  const bool is_thin = p.m <= std::clamp<Size>(p.k / (2 * lanes), 4, 48) ||
+                       p.n <= std::min(p.k / (4 * lanes), lanes + 4) || 2 * p.n <= lanes;
+  if (!is_thin || p.a.column_step != 1 || p.b.row_step != 1 || p.k < 2 * lanes) return multiply_by_panels(p);
+  // Rows in blocks that stay in the cache while the columns pass.
+  for (Size row = 0; row < p.m; row += 48) {
+    const Product<Real> part{
+        std::min<Size>(48, p.m - row), p.n, p.k, p.a.from(row, 0), p.b, p.out + row * p.out_step, p.out_step,
+        p.start.from(row, 0)};
+    Size column = 0;
+    for (; column + 4 <= p.n; column += 4) dot_columns<4>(part, column);
+    for (; column < p.n; ++column) dot_columns<1>(part, column);
   }
 }
 
