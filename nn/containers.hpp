@@ -86,6 +86,7 @@ class Sequence : public Base {
   ChildIterator<const T> end() const { return {children_.data() + size()}; }
 
  private:
+  bool is_collection() const override { return !std::same_as<Base, nn::Layer>; }
   T& child(std::int64_t index) const {
     if (index < -size() || index >= size()) fail_position(*this, index, children_.size());
     return *children_[index < 0 ? index + size() : index];
@@ -113,9 +114,6 @@ class ModuleList : public detail::Sequence<Module, T> {
  public:
   using detail::Sequence<Module, T>::Sequence;
   std::string name() const override { return "ModuleList"; }
-
- private:
-  bool is_collection() const override { return true; }
 };
 
 /// Modules of class `T` or derived from it, by name, in the order in which they were added.

@@ -305,7 +305,11 @@ void Call::inspect() const {
   }
   if (!cared_for && caller_ == nullptr) {
     const std::uint64_t steps = steps_noticed();
-    const std::uint64_t version = array(*weight).storage->version.load(relaxed);
+    std::uint64_t version = 0;
+    ModuleTree::find_parameter(module_, [&](const Tensor& x) {
+      version += array(x).storage->version.load(relaxed);
+      return false;
+    });
     const std::uint64_t earlier = watch.steps.load(relaxed);
     const bool passed_over = earlier != 0 && earlier != steps && watch.version.load(relaxed) == version;
     watch.steps.store(steps, relaxed);

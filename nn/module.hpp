@@ -14,7 +14,7 @@ struct Watch {
   bool registered = false;
   /// There is nothing more to find out, or to say.
   std::atomic<bool> settled{false};
-  /// The count of optimizer steps, and the version of its first weight, when it was last called. 0 before that.
+  /// The count of optimizer steps, and the sum of its weights' versions, when it was last called. 0 before that.
   std::atomic<std::uint64_t> steps{0};
   std::atomic<std::uint64_t> version{0};
 };

@@ -191,8 +191,8 @@ Tensor nll_loss(const Tensor& input, const Tensor& target, const NLLLossOptions&
   const Tensor ignored = classes == options.ignore_index;
   const Tensor outside = ((classes < 0) | (classes >= input.size(dim))) & ~ignored;
   if (outside.any().item<bool>()) {
-    fail("nll_loss: target {} is out of range [0, {})", classes.masked_select(outside)[0].item<std::int64_t>(),
-         input.size(dim));
+    fail("nll_loss: target {} is out of range [0, {}]", classes.masked_select(outside)[0].item<std::int64_t>(),
+         input.size(dim) - 1);
   }
 
   const DType wide = detail::compute_type(input.dtype());
