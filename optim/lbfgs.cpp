@@ -22,6 +22,9 @@ struct LbfgsDescription {
             {"history_size", o.history_size, {.low = 1}},
             {"line_search_fn", o.line_search_fn, {"strong_wolfe"}}};
   }
+  static const char* conflict(const Options& o) {
+    return o.max_grad_norm ? "it needs true gradients, so max_grad_norm must be unset" : nullptr;
+  }
 };
 
 struct Product {
@@ -234,7 +237,6 @@ Tensor LBFGS::take_step(const Closure& closure) {
   ParamGroup& group = param_groups()[0];
   const auto& o = group.as<Options>();
   if (!closure) fail("LBFGS: step needs a closure that computes the loss and its gradients");
-  if (group.get("max_grad_norm").has_value()) fail("LBFGS: it needs true gradients, so max_grad_norm must be unset");
   const std::int64_t max_eval = o.max_eval.value_or(o.max_iter * 5 / 4);
 
   Objective objective(group, closure);

@@ -15,6 +15,8 @@ struct LBFGSOptions {
   /// "strong_wolfe", or empty for steps of a fixed length.
   std::string line_search_fn{};
   bool maximize = false, master_weights = false, skip_nonfinite = false;
+  /// It must stay unset.
+  std::optional<double> max_grad_norm{};
 };
 
 /// Limited-memory BFGS (Nocedal and Wright, 2006), for smooth losses on full batches. It takes one group, and `step`

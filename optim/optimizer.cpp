@@ -62,6 +62,11 @@ bool OptimizerCore::collect() {
   return false;
 }
 
+void OptimizerCore::notify() {
+  std::erase_if(listeners, [](const auto& listener) { return listener.expired(); });
+  for (const auto& listener : listeners) (*listener.lock())();
+}
+
 void check_not_evaluating(const char* op, const Tensor& weight) {
   if (array(weight).storage->read_only == under_eval_guard.data()) {
     fail("{}: not allowed while an EvalWeightsGuard has put other weights in the model", op);
@@ -130,8 +135,7 @@ void Optimizer::append(const Group& group, bool ask) {
 
 void Optimizer::add_param_group(const Group& group) {
   append(group, /*ask=*/true);
-  std::erase_if(core_->listeners, [](const auto& listener) { return listener.expired(); });
-  for (const auto& listener : core_->listeners) (*listener.lock())();
+  core_->notify();
 }
 
 Tensor Optimizer::step(const Closure& closure) {

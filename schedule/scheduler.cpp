@@ -20,6 +20,8 @@ struct Track {
   double written = 0;
   /// Another scheduler holds the rate at 0. The reference waits, so that no step of this one is lost.
   bool muted = false;
+  /// `written` is yet to be written.
+  bool due = true;
 
   /// Takes in the rate as it is now.
   void observe(double now, bool by_scheduler) {
@@ -44,7 +46,7 @@ struct Scheduler::Binding {
   std::shared_ptr<detail::OptimizerCore> core;
   Schedule schedule;
   std::string option;
-  std::function<void()> on_new_group{};
+  std::function<void()> listener{};
   std::int64_t step = 0;
   /// How many groups there were at the start. The highest of their base rates is the one that a peak is meant for.
   std::size_t first_groups = 0;
@@ -61,22 +63,25 @@ struct Scheduler::Binding {
     }
   }
 
-  /// Sets the groups from `first` on to the schedule's values at step `to`.
-  void advance(std::int64_t to, std::size_t first = 0) {
+  /// Sets the groups to the schedule's values at step `to`. With `only_woken`, it sets those that are new, or that
+  /// another scheduler has just lifted from 0, where this one's factor could not show.
+  void advance(std::int64_t to, bool only_woken = false) {
     observe(next);
     double highest = 0;
     for (std::size_t g = 0; g < first_groups; ++g) highest = std::max(highest, next[g].base);
-    for (std::size_t g = first; g < next.size(); ++g) {
+    for (std::size_t g = 0; g < next.size(); ++g) {
       Track& track = next[g];
+      track.due = !only_woken || g >= tracks.size() || (tracks[g].written == 0 && track.written != 0);
+      if (!track.due) continue;
       const double value = schedule(to, {track.base, g, first_groups, highest > 0 ? track.base / highest : 1});
       if (!track.muted) track.reference = value;
       track.written = value * track.factor;
     }
-    write(to, first);
+    write(to);
   }
 
   /// Makes `next` the present, or on an error changes nothing.
-  void write(std::int64_t to, std::size_t first) {
+  void write(std::int64_t to) {
     const std::optional<double> momentum = option == "lr" ? schedule.momentum(to) : std::nullopt;
     const char* momentum_option = core->defaults.has("momentum") ? "momentum" : "beta1";
     if (momentum && !core->defaults.has(momentum_option)) {
@@ -94,7 +99,8 @@ struct Scheduler::Binding {
       group.set(name, value);
     };
     try {
-      for (std::size_t g = first; g < next.size(); ++g) {
+      for (std::size_t g = 0; g < next.size(); ++g) {
+        if (!next[g].due) continue;
         set(core->groups[g], option, next[g].written);
         if (momentum) set(core->groups[g], momentum_option, *momentum);
       }
@@ -102,7 +108,7 @@ struct Scheduler::Binding {
       for (auto each = undo.rbegin(); each != undo.rend(); ++each) each->group->set(each->name, each->value);
       fail("Scheduler: at step {} of the schedule, {}", to, error.what());
     }
-    for (std::size_t g = first; g < next.size(); ++g) OptimizerAccess::scheduled(core->groups[g]) = true;
+    for (const Undo& each : undo) OptimizerAccess::scheduled(*each.group) = true;
     tracks.swap(next);
     step = to;
   }
@@ -114,8 +120,8 @@ Scheduler::Scheduler(optim::Optimizer& optimizer, Schedule schedule, const Sched
   Binding& bound = *binding_;
   bound.first_groups = bound.core->groups.size();
   bound.advance(0);
-  bound.on_new_group = [&bound] { bound.advance(bound.step, bound.tracks.size()); };
-  bound.core->listeners.emplace_back(std::shared_ptr<std::function<void()>>(binding_, &bound.on_new_group));
+  bound.listener = [&bound] { bound.advance(bound.step, /*only_woken=*/true); };
+  bound.core->listeners.emplace_back(std::shared_ptr<std::function<void()>>(binding_, &bound.listener));
 }
 
 Scheduler::Binding& Scheduler::binding() const {
@@ -123,7 +129,12 @@ Scheduler::Binding& Scheduler::binding() const {
   return *binding_;
 }
 
-void Scheduler::step() { binding().advance(last_epoch() + 1); }
+void Scheduler::step() {
+  Binding& bound = binding();
+  const bool was_zero = std::ranges::any_of(bound.tracks, [](const Track& track) { return track.written == 0; });
+  bound.advance(bound.step + 1);
+  if (was_zero) bound.core->notify();
+}
 
 std::int64_t Scheduler::last_epoch() const { return binding().step; }
 
@@ -169,7 +180,7 @@ void Scheduler::load_state_dict(const State& state) {
     }
     bound.next[g].muted = groups[g]["muted"].boolean();
   }
-  bound.write(detail::loaded_count(state["last_epoch"], "last_epoch"), 0);
+  bound.write(detail::loaded_count(state["last_epoch"], "last_epoch"));
   bound.first_groups = first_groups;
 }
 

@@ -26,11 +26,12 @@ struct OptimizerCore {
   /// Lists the parameters that have a gradient in `pending`, having checked that all can be written. It returns
   /// false, and counts a skip, if `skip_nonfinite` refuses them.
   bool collect();
+  void notify();
 
   OptionSet defaults;
   std::deque<ParamGroup> groups;
   std::unordered_set<const TensorImpl*> members;
-  /// Called after a group has been added.
+  /// The schedulers, to be told when a group has been added or its rate has left 0.
   std::vector<std::weak_ptr<std::function<void()>>> listeners;
   std::int64_t skipped_steps = 0;
   /// An `EvalWeightsGuard` is alive.

@@ -256,12 +256,11 @@ TEST_CASE("contract: max_grad_norm is clip_grad_norm_ within the step") {
   for_each_row([](const Row& row) {
     const Tensors folded = usual();
     const Tensors apart = usual();
-    const auto clipping = row.make(folded, {{"max_grad_norm", 0.5}});
     if (row.name == "LBFGS") {
-      CHECK_ERROR("max_grad_norm must be unset", train(*clipping, folded, 0, 1));
+      CHECK_ERROR("max_grad_norm must be unset", row.make(folded, {{"max_grad_norm", 0.5}}));
       return;
     }
-    train(*clipping, folded, 0, 4);
+    train(*row.make(folded, {{"max_grad_norm", 0.5}}), folded, 0, 4);
     const auto plain = row.make(apart);
     for (int t = 0; t < 4; ++t) {
       pull(apart, t);

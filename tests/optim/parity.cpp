@@ -149,7 +149,10 @@ TEST_CASE("each optimizer follows its reference for 50 steps, with each option c
         continue;
       }
       CHECK(Run(spec, xg::float64).follow(spec) <= 1e-9);
-      CHECK(Run(spec, xg::float32).follow(spec) <= 1e-5);
+      // Prodigy and LBFGS magnify rounding errors: in float32 their references stray from themselves.
+      const double drift = spec.contains("float32_drift") ? spec["float32_drift"].real() : 0;
+      const auto size = xg::from_vector(test::numbers(spec["after_step"]["50"])).abs().max().item<double>();
+      CHECK(Run(spec, xg::float32).follow(spec) <= std::max({1e-5, 1e-6 * size, 2 * drift}));
     }
   });
 }

@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 import optax
-from problem import RECORDED, SHAPES, STEPS, Case, gradient, rounded, split, start, variations, write
+from problem import RECORDED, SHAPES, STEPS, Case, drift, gradient, rounded, split, start, variations, write
 
 ADAM = {"lr": 0.02, "betas": [0.8, 0.95], "eps": 0.01, "weight_decay": 0.1, "maximize": True}
 CHANGES: dict[str, Case] = {
@@ -107,6 +107,11 @@ def trajectory(name: str, options: Case) -> Case:
     return case
 
 
+def record(name: str, options: Case) -> Case:
+    with jax.enable_x64(True):
+        case = trajectory(name, options)
+    return case | drift(case, trajectory(name, options)) if name == "Prodigy" else case
+
+
 if __name__ == "__main__":
-    jax.config.update("jax_enable_x64", True)
-    write("optax.json", f"Optax {optax.__version__}", [trajectory(*each) for each in variations(CHANGES)])
+    write("optax.json", f"Optax {optax.__version__}", [record(*each) for each in variations(CHANGES)])

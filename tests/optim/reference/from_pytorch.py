@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
-from problem import RECORDED, SHAPES, STEPS, Case, gradient, rounded, split, start, variations, write
+from problem import RECORDED, SHAPES, STEPS, Case, drift, gradient, rounded, split, start, variations, write
 
 COMMON = {"lr": 0.02, "weight_decay": 0.1, "maximize": True}
 ADAM = COMMON | {"betas": [0.8, 0.95], "eps": 0.01}
@@ -68,9 +68,9 @@ def plain(value: Any) -> Any:
     return [plain(each) for each in value] if isinstance(value, list) else value
 
 
-def trajectory(name: str, options: Case, keep_state: bool) -> Case:
+def trajectory(name: str, options: Case, keep_state: bool, dtype: torch.dtype = torch.float64) -> Case:
     shapes = OTHER_SHAPES.get(name, SHAPES)
-    params = [torch.tensor(part, requires_grad=True) for part in split(start(shapes), shapes)]
+    params = [torch.tensor(part, dtype=dtype, requires_grad=True) for part in split(start(shapes), shapes)]
     optimizer = getattr(torch.optim, name)(params, **options)
     case: Case = {"optimizer": name, "options": options, "shapes": shapes, "after_step": {}}
 
@@ -87,7 +87,7 @@ def trajectory(name: str, options: Case, keep_state: bool) -> Case:
 
     for step in range(1, STEPS + 1):
         for param, part in zip(params, split(gradient(flat().detach().numpy(), step), shapes), strict=True):
-            param.grad = torch.tensor(part)
+            param.grad = torch.tensor(part, dtype=dtype)
         optimizer.step(closure if name == "LBFGS" else None)
         if step in RECORDED:
             case["after_step"][step] = rounded(flat().detach().numpy())
@@ -142,6 +142,8 @@ def main() -> None:
         # Muon is recorded twice: with its iteration left in float64, and in bfloat16 as PyTorch ships it.
         with patch.object(torch.Tensor, "bfloat16", torch.Tensor.clone):
             cases.append(trajectory(name, options, keep_state))
+        if name == "LBFGS":
+            cases[-1] |= drift(cases[-1], trajectory(name, options, keep_state=False, dtype=torch.float32))
         if name == "Muon":
             cases.append(trajectory(name, options, keep_state=False) | {"bfloat16": True})
     cases += [adam_weight_decay_x(options) for _, options in variations({"": ADAM})]

@@ -36,6 +36,12 @@ def rounded(values: Any) -> Any:
     return np.round(np.asarray(values, dtype=np.float64), 13).tolist()
 
 
+def drift(exact: Case, single: Case) -> Case:
+    """How far a reference in float32 strays from itself in float64."""
+    gaps = [np.subtract(values, single["after_step"][step]) for step, values in exact["after_step"].items()]
+    return {"float32_drift": float(f"{np.abs(gaps).max():.2g}")}
+
+
 def variations(table: dict[str, Case]) -> Iterator[tuple[str, Case]]:
     """Each optimizer at its defaults, and then with each option changed. A dict changes several together."""
     for name, changes in table.items():
