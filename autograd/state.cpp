@@ -47,6 +47,13 @@ struct State::Value {
       return place->second->second = std::move(value);
     }
 
+    /// Each new key pays for a listing, so a file with a huge key must not make that listing huge.
+    static std::string abridged(const Key& key) {
+      constexpr std::size_t longest = 100;
+      if (key.is_integer() || key.string().size() <= longest) return to_string(key);
+      return to_string(Key(key.string().substr(0, longest) + "..."));
+    }
+
     std::string absence_of(const Key& key) const {
       constexpr int most_listed = 24;
       std::string present;
@@ -54,7 +61,7 @@ struct State::Value {
       for (const auto& [name, value] : entries) {
         if (is_absent(value)) continue;
         if (listed > 0) present += ", ";
-        present += ++listed > most_listed ? "..." : to_string(name);
+        present += ++listed > most_listed ? "..." : abridged(name);
         if (listed > most_listed) break;
       }
       return message("State: there is no key {}; the dict has {}", key, listed > 0 ? present : "none");
