@@ -186,6 +186,12 @@ class StateBuilder {
       return numpy_array(element(state, 2), element(state, 4), shape_of(element(state, 1, Kind::tuple)),
                          element(state, 3, Kind::boolean).integer != 0);
     }
+    if (name == "numpy.core.numeric._frombuffer" || name == "numpy._core.numeric._frombuffer") {
+      const std::string_view order = element(arguments, 3, Kind::string).text;
+      if (order != "C" && order != "F") fail("it holds a permuted NumPy array; save its copy()");
+      return numpy_array(element(arguments, 1), element(arguments, 0), shape_of(element(arguments, 2, Kind::tuple)),
+                         order == "F");
+    }
     bool is_model = false;
     for (std::size_t i = 0; object.state != nullptr && i < object.state->items.size(); ++i) {
       is_model |= object.state->items[i]->text == "_parameters";
