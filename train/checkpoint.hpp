@@ -10,6 +10,7 @@ class Module;
 namespace xgrad::train {
 
 /// Anything that can be saved and restored: a module, an optimizer, a scheduler, a loader, or a type of the user's.
+/// Its `state_dict()` must be a snapshot, which later changes to the object leave alone.
 template <class T>
 concept Stateful = requires(T& object, const State& state) {
   { object.state_dict() } -> std::convertible_to<State>;
@@ -35,7 +36,10 @@ class Checkpoint {
         : name_(std::move(name)),
           get_([&object]() -> State { return object.state_dict(); }),
           set_([&object](const State& state) { object.load_state_dict(state); }),
-          is_module_(std::is_convertible_v<T*, const nn::Module*>) {}
+          is_module_(std::is_convertible_v<T*, const nn::Module*>) {
+      if constexpr (requires { remember_position(object); })
+        remember_ = [&object] { return remember_position(object); };
+    }
     template <class T>
     requires std::is_arithmetic_v<T> Part(std::string name, T& number)
         : name_(std::move(name)), get_([&number] { return State(number); }), set_([&number](const State& state) {

@@ -105,4 +105,11 @@ void BatchSampler::load_state_dict(const State& state) {
   });
 }
 
+std::function<void()> remember_position(BatchSampler& sampler) {
+  return [&sampler, state = sampler.state_dict(), restored = sampler.restored_] {
+    sampler.load_state_dict(state);
+    sampler.restored_ = restored;
+  };
+}
+
 }  // namespace xgrad::detail

@@ -46,6 +46,9 @@ class BatchSampler {
   Tensor advance_for_ever();
 
  private:
+  /// Returns what undoes a load. Loading the old state would not: the next loop would go on with a pass that was left.
+  friend std::function<void()> remember_position(BatchSampler& sampler);
+
   std::int64_t samples_;
   train::DataLoaderOptions options_;
   std::int64_t epoch_ = 0;
