@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdlib>
+#include <sstream>
+#include <xgrad/io/internal/formats.hpp>
+#include <xgrad/io/io.hpp>
+
+// Each function gives any bytes to one parser, and uses what comes back. It may throw `xgrad::Error`, and nothing else.
+
+namespace fuzz {
+
+namespace xg = xgrad;
+
+/// Writing a state reads all the memory that its tensors reach, and what we write we must be able to read.
+inline void use(const xg::State& state) {
+  std::stringstream file;
+  xg::io::save(file, state);
+  try {
+    if (xg::io::load(file).kind() != state.kind()) std::abort();
+  } catch (const xg::Error&) {
+    std::abort();
+  }
+}
+
+inline void pickle(const std::string& bytes) {
+  std::istringstream storage(std::string(48, '\1'));  // the size of each storage in the seeds
+  const auto open = [&](const std::string& /*key*/) { return std::make_unique<xg::detail::Input>(storage.seekg(0)); };
+  use(xg::detail::unpickle_state(bytes, open, /*big_endian=*/bytes.size() % 2 == 0));
+}
+
+inline void npy(const std::string& bytes) {
+  std::istringstream in(bytes);
+  xg::detail::Input input(in);
+  use(xg::detail::read_npy(input));
+}
+
+inline void safetensors(const std::string& bytes) {
+  std::istringstream in(bytes);
+  xg::detail::Input input(in);
+  use(xg::detail::read_safetensors(input, /*keep_metadata=*/true));
+}
+
+inline void idx(const std::string& bytes) {
+  std::istringstream in(bytes);
+  use(xg::io::read_idx(in));
+}
+
+inline void csv(const std::string& bytes) {
+  xg::io::CsvOptions options;
+  if (bytes.size() % 5 == 0) options.header_line = bytes.size() % 3;
+  if (bytes.size() % 7 == 0) options.skipfooter = bytes.size() % 3;
+  std::istringstream in(bytes);
+  const xg::io::Table table = xg::io::read_csv(in, options);
+  for (const std::string& column : table.columns()) {
+    const auto dtype = bytes.size() % 4 == 0 ? xg::int32 : xg::float32;
+    const xg::Tensor values = table.is_numeric(column) && bytes.size() % 11 != 0
+                                  ? table.numbers(column, {.dtype = dtype, .missing = 0})
+                                  : table.classes(column, {.missing = "", .case_sensitive = true}).indices;
+    if (values.numel() != table.size()) std::abort();
+  }
+}
+
+}  // namespace fuzz
