@@ -19,15 +19,8 @@ bool RuleDriver::run_rule(std::int64_t shared_step) {
   OptimizerCore& shared = *OptimizerAccess::core(*this);
   if (!shared.collect()) return false;
 
-  // The coefficients of one step, and what they were computed from. Neighbours nearly always share them.
-  struct {
-    std::int64_t step = -1;
-    Scalars before{}, after{};
-    const void* rule = nullptr;
-  } last;
-  std::size_t rules = 0;
-  Pass& pass = shared.pass;
-  pass.clear();
+  shared.pass.clear();
+  shared.coefficients.clear();
   for (auto each = shared.pending.begin(); each != shared.pending.end();) {
     const ParamGroup& group = *each->group;
     const AnyOptions& options = OptimizerAccess::options(group);
@@ -35,37 +28,38 @@ bool RuleDriver::run_rule(std::int64_t shared_step) {
     const unsigned in_use = buffers_in_use(buffers, group);
     DType dtype = boolean;
     Kernel kernel = nullptr;
-    last.step = -1;
-    for (; each != shared.pending.end() && each->group == &group; ++each) {
+    for (Coefficients* last = nullptr; each != shared.pending.end() && each->group == &group; ++each) {
       ParamState& state = *each->state;
       fit(state, buffers, in_use, *each->param);
       const std::int64_t step = shared_step != 0 ? shared_step : state.step + 1;
-      if (step != last.step || state.scalars != last.before) {
-        if (rules == shared.rules.size()) shared.rules.push_back(std::make_unique<RuleStorage>());
-        RuleStorage& rule = *shared.rules[rules++];
-        last = {step, state.scalars, state.scalars, &rule};
-        table_->prepare(rule, options, step, last.after);
+      // Neighbours nearly always share their coefficients.
+      if (last == nullptr || step != last->step || state.scalars != last->before) {
+        last = shared.coefficients.emplace_back(Ref<Coefficients>::make()).get();
+        last->step = step;
+        last->kept_step = buffers.counts_steps ? step : 1;
+        last->before = last->after = state.scalars;
+        table_->prepare(last->rule, options, step, last->after);
       }
+      ++last->users;
       if (state.dtype != dtype) kernel = table_->kernel(dtype = state.dtype);
       const TensorImpl& param = impl(*each->param);
-      Pass::Task& task = pass.add(param.array, param.grad->array);
-      task.kernel = kernel;
-      task.rule = last.rule;
-      task.span.buffers = state.data;
-      task.span.grad_scale = each->grad_scale;
-      if (state.master.defined()) task.span.master = array(state.master).as<float>();
-      each->scalars = last.after;
-      each->step = buffers.counts_steps ? step : 1;
+      Span& span = shared.pass.add(kernel, &last->rule, param.array, param.grad->array).span;
+      span.buffers = state.data;
+      span.grad_scale = each->grad_scale;
+      if (state.master.defined()) span.master = array(state.master).as<float>();
+      param.array.storage->count_write();
     }
   }
 
   // Nothing can fail from here on.
-  for (const Pending& each : shared.pending) {
-    each.state->step = each.step;
-    each.state->scalars = each.scalars;
-    array(*each.param).storage->count_write();
+  auto each = shared.pending.begin();
+  for (const Ref<Coefficients>& used : shared.coefficients) {
+    for (const auto end = each + used->users; each != end; ++each) {
+      each->state->step = used->kept_step;
+      each->state->scalars = used->after;
+    }
   }
-  pass.run(/*flush=*/true);
+  shared.pass.run(/*flush=*/true);
   return true;
 }
 

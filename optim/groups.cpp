@@ -33,18 +33,21 @@ unsigned buffers_in_use(const StateLayout& layout, const OptionSet& options) {
 void refit(ParamState& state, const StateLayout& layout, unsigned in_use, const Tensor& param) {
   const DType dtype = compute_type(param.dtype());
   ParamState fitted = state;
+  bool kept = false;
+  bool made = false;
   for (std::size_t i = 0; i < max_buffers; ++i) {
     Tensor& buffer = fitted.buffers[i];
     const bool used = (in_use >> i & 1U) != 0;
     if (buffer.defined() && buffer.dtype() != dtype) buffer = copy_as(buffer, dtype);
+    if (used) (buffer.defined() ? kept : made) = true;
     if (used && !buffer.defined()) {
       Shape shape = param.shape();
       if (layout.buffers[i].reduced_dim != 0) shape[layout.buffers[i].reduced_dim] = 1;
       buffer = full(shape, layout.buffers[i].initial, {.dtype = dtype});
-      if (!layout.counts_steps) fitted.step = 0;
     }
     fitted.data[i] = used ? array(buffer).data : nullptr;
   }
+  if (made && !kept) fitted.step = 0;  // the count is that of the buffers
   if ((in_use & master_bit) == 0 || dtype == param.dtype()) {
     fitted.master = Tensor();
   } else if (!fitted.master.defined()) {

@@ -139,35 +139,20 @@ struct RuleLoop {
 };
 
 template <class Rule, class T, bool narrow>
-struct RuleKernels {
-  [[gnu::flatten]] static double baseline(const void* rule, const Span& span) {
-    return RuleLoop<Baseline, Rule, T, narrow>::run(rule, span);
-  }
+Kernel kernel_on([[maybe_unused]] SimdTarget target) {
 #if defined(__x86_64__)
-  [[gnu::flatten, gnu::target("avx2,f16c")]] static double avx2(const void* rule, const Span& span) {
-    return RuleLoop<Avx2, Rule, T, narrow>::run(rule, span);
-  }
-  [[gnu::flatten, gnu::target("avx512f,avx512dq,avx512bw,avx512vl")]] static double avx512(const void* rule,
-                                                                                           const Span& span) {
-    return RuleLoop<Avx512, Rule, T, narrow>::run(rule, span);
-  }
+  if (target == SimdTarget::avx512) return Avx512::run<RuleLoop<Avx512, Rule, T, narrow>, Span>;
+  if (target == SimdTarget::avx2) return Avx2::run<RuleLoop<Avx2, Rule, T, narrow>, Span>;
 #endif
-
-  static Kernel on([[maybe_unused]] SimdTarget target) {
-#if defined(__x86_64__)
-    if (target == SimdTarget::avx512) return avx512;
-    if (target == SimdTarget::avx2) return avx2;
-#endif
-    return baseline;
-  }
-};
+  return Baseline::run<RuleLoop<Baseline, Rule, T, narrow>, Span>;
+}
 
 /// The rule's kernel for parameters of `dtype`, on the SIMD target in use.
 template <class Rule>
 Kernel kernel_for(DType dtype) {
-  if (dtype == float32) return RuleKernels<Rule, float, false>::on(simd_target());
-  if (dtype == float64) return RuleKernels<Rule, double, false>::on(simd_target());
-  return RuleKernels<Rule, float, true>::on(simd_target());
+  if (dtype == float32) return kernel_on<Rule, float, false>(simd_target());
+  if (dtype == float64) return kernel_on<Rule, double, false>(simd_target());
+  return kernel_on<Rule, float, true>(simd_target());
 }
 
 }  // namespace xgrad::optim::detail

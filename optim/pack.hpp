@@ -22,6 +22,10 @@ using Vector = typename VectorOf<T, lanes>::Type;
 /// 16-byte vectors: SSE2, NEON, or whatever the compiler makes of them.
 struct Baseline {
   static constexpr std::size_t bytes = 16;
+  template <class Loop, class Span>
+  [[gnu::flatten]] static double run(const void* rule, const Span& span) {
+    return Loop::run(rule, span);
+  }
 
   static void broadcast(auto& out, auto x) { out = x - std::remove_reference_t<decltype(out)>{}; }
   static void less(auto& out, const auto& a, const auto& b) { out = a < b; }
@@ -53,26 +57,31 @@ struct Baseline {
 
 #if defined(__x86_64__)
 // Single instructions stand in for <immintrin.h>, which would add a second to the compiling of every user's file.
+// Clang inlines them only into a function with exactly the same target.
+#define XGRAD_AVX2 gnu::target("avx2,f16c")
+#define XGRAD_AVX512 gnu::target("avx512f,avx512dq,avx512bw,avx512vl")
 
 struct Avx2 : Baseline {
   static constexpr std::size_t bytes = 32;
-
-  [[gnu::target("avx2")]] static void broadcast(auto& out, auto x) {
-    out = x - std::remove_reference_t<decltype(out)>{};
+  template <class Loop, class Span>
+  [[gnu::flatten, XGRAD_AVX2]] static double run(const void* rule, const Span& span) {
+    return Loop::run(rule, span);
   }
-  [[gnu::target("avx2")]] static void less(auto& out, const auto& a, const auto& b) { out = a < b; }
-  [[gnu::target("avx2")]] static void equal(auto& out, const auto& a, const auto& b) { out = a == b; }
-  [[gnu::target("avx2")]] static void settle(auto& x) { asm("" : "+x"(x)); }
-  [[gnu::target("avx2")]] static void sqrt(Vector<float, 8>& x) { asm("vsqrtps %0, %0" : "+x"(x)); }
-  [[gnu::target("avx2")]] static void sqrt(Vector<double, 4>& x) { asm("vsqrtpd %0, %0" : "+x"(x)); }
-  [[gnu::target("avx2,f16c")]] static void widen_half(auto& out, const auto& bits) {
+
+  [[XGRAD_AVX2]] static void broadcast(auto& out, auto x) { out = x - std::remove_reference_t<decltype(out)>{}; }
+  [[XGRAD_AVX2]] static void less(auto& out, const auto& a, const auto& b) { out = a < b; }
+  [[XGRAD_AVX2]] static void equal(auto& out, const auto& a, const auto& b) { out = a == b; }
+  [[XGRAD_AVX2]] static void settle(auto& x) { asm("" : "+x"(x)); }
+  [[XGRAD_AVX2]] static void sqrt(Vector<float, 8>& x) { asm("vsqrtps %0, %0" : "+x"(x)); }
+  [[XGRAD_AVX2]] static void sqrt(Vector<double, 4>& x) { asm("vsqrtpd %0, %0" : "+x"(x)); }
+  [[XGRAD_AVX2]] static void widen_half(auto& out, const auto& bits) {
     asm("vcvtph2ps {%1, %0|%0, %1}" : "=x"(out) : "x"(bits));
   }
-  [[gnu::target("avx2,f16c")]] static void narrow_half(auto& out, const auto& x) {
+  [[XGRAD_AVX2]] static void narrow_half(auto& out, const auto& x) {
     asm("vcvtps2ph {$0, %1, %0|%0, %1, 0}" : "=x"(out) : "x"(x));
   }
   // Masked moves take whole 32-bit lanes, so 16-bit elements go the plain way.
-  [[gnu::target("avx2")]] static void load_part(auto& out, const void* from, std::size_t size) {
+  [[XGRAD_AVX2]] static void load_part(auto& out, const void* from, std::size_t size) {
     if constexpr (sizeof(out) == bytes) {
       const auto mask = Vector<int, 8>{0, 4, 8, 12, 16, 20, 24, 28} < static_cast<int>(size);
       asm("vmaskmovps {(%1), %2, %0|%0, %2, [%1]}" : "=x"(out) : "r"(from), "x"(mask) : "memory");
@@ -80,7 +89,7 @@ struct Avx2 : Baseline {
       Baseline::load_part(out, from, size);
     }
   }
-  [[gnu::target("avx2")]] static void store_part(void* to, const auto& x, std::size_t size) {
+  [[XGRAD_AVX2]] static void store_part(void* to, const auto& x, std::size_t size) {
     if constexpr (sizeof(x) == bytes) {
       const auto mask = Vector<int, 8>{0, 4, 8, 12, 16, 20, 24, 28} < static_cast<int>(size);
       asm volatile("vmaskmovps {%1, %2, (%0)|[%0], %2, %1}" : : "r"(to), "x"(x), "x"(mask) : "memory");
@@ -92,34 +101,39 @@ struct Avx2 : Baseline {
 
 struct Avx512 {
   static constexpr std::size_t bytes = 64;
-
-  [[gnu::target("avx512f")]] static void broadcast(auto& out, auto x) {
-    out = x - std::remove_reference_t<decltype(out)>{};
+  template <class Loop, class Span>
+  [[gnu::flatten, XGRAD_AVX512]] static double run(const void* rule, const Span& span) {
+    return Loop::run(rule, span);
   }
-  [[gnu::target("avx512dq")]] static void less(auto& out, const auto& a, const auto& b) { out = a < b; }
-  [[gnu::target("avx512dq")]] static void equal(auto& out, const auto& a, const auto& b) { out = a == b; }
-  [[gnu::target("avx512f")]] static void settle(auto& x) { asm("" : "+v"(x)); }
-  [[gnu::target("avx512f")]] static void sqrt(Vector<float, 16>& x) { asm("vsqrtps %0, %0" : "+v"(x)); }
-  [[gnu::target("avx512f")]] static void sqrt(Vector<double, 8>& x) { asm("vsqrtpd %0, %0" : "+v"(x)); }
-  [[gnu::target("avx512f")]] static void widen_half(auto& out, const auto& bits) {
+
+  [[XGRAD_AVX512]] static void broadcast(auto& out, auto x) { out = x - std::remove_reference_t<decltype(out)>{}; }
+  [[XGRAD_AVX512]] static void less(auto& out, const auto& a, const auto& b) { out = a < b; }
+  [[XGRAD_AVX512]] static void equal(auto& out, const auto& a, const auto& b) { out = a == b; }
+  [[XGRAD_AVX512]] static void settle(auto& x) { asm("" : "+v"(x)); }
+  [[XGRAD_AVX512]] static void sqrt(Vector<float, 16>& x) { asm("vsqrtps %0, %0" : "+v"(x)); }
+  [[XGRAD_AVX512]] static void sqrt(Vector<double, 8>& x) { asm("vsqrtpd %0, %0" : "+v"(x)); }
+  [[XGRAD_AVX512]] static void widen_half(auto& out, const auto& bits) {
     asm("vcvtph2ps {%1, %0|%0, %1}" : "=v"(out) : "v"(bits));
   }
-  [[gnu::target("avx512f")]] static void narrow_half(auto& out, const auto& x) {
+  [[XGRAD_AVX512]] static void narrow_half(auto& out, const auto& x) {
     asm("vcvtps2ph {$0, %1, %0|%0, %1, 0}" : "=v"(out) : "v"(x));
   }
-  [[gnu::target("avx512bw,avx512vl")]] static void load_part(auto& out, const void* from, std::size_t size) {
+  [[XGRAD_AVX512]] static void load_part(auto& out, const void* from, std::size_t size) {
     asm("vmovdqu8 {(%1), %0%{%2%}%{z%}|%0%{%2%}%{z%}, [%1]}"
         : "=v"(out)
         : "r"(from), "Yk"((std::uint64_t{1} << size) - 1)
         : "memory");
   }
-  [[gnu::target("avx512bw,avx512vl")]] static void store_part(void* to, const auto& x, std::size_t size) {
+  [[XGRAD_AVX512]] static void store_part(void* to, const auto& x, std::size_t size) {
     asm volatile("vmovdqu8 {%1, (%0)%{%2%}|[%0]%{%2%}, %1}"
                  :
                  : "r"(to), "v"(x), "Yk"((std::uint64_t{1} << size) - 1)
                  : "memory");
   }
 };
+
+#undef XGRAD_AVX2
+#undef XGRAD_AVX512
 #endif
 
 /// Has `+ - * /`, comparisons, `sqrt`, `abs`, `sign`, `min`, `max`, `lerp`, `exp` and `select`. A `double` in an
@@ -214,9 +228,10 @@ struct Pack {
     Isa::settle(shifted.values);
     const Pack n = shifted - shifter;
     const Pack r = bounded - n * 0.693359375 + n * 2.1219444005469058e-4;
-    Pack series = 1;
+    double coefficient = 1 / (single ? 5040.0 : 6227020800.0);  // 1/k!
+    Pack series = coefficient;
 #pragma GCC unroll 13
-    for (int k = single ? 7 : 13; k > 0; --k) series = 1 + series * (r * (1.0 / k));
+    for (int k = single ? 7 : 13; k > 0; --k) series = series * r + (coefficient *= k);
     using Unsigned = Vector<std::conditional_t<single, std::uint32_t, std::uint64_t>, lanes>;
     const Unsigned power = (reinterpret_cast<Unsigned>(shifted.values) + (single ? 127 : 1023)) << (single ? 23 : 52);
     return series * Pack(reinterpret_cast<Values>(power));

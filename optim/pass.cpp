@@ -8,8 +8,6 @@
 namespace xgrad::optim::detail {
 namespace {
 
-constexpr std::int64_t unit = 64;
-
 /// A moment whose gradient stays 0 decays into the denormals and sticks there, where x86 computes many times slower.
 class FlushToZero {
  public:
@@ -71,19 +69,13 @@ void for_each_magnitude(const PoolVector<const Array*>& arrays, const Visit& vis
 
 }  // namespace
 
-Pass::Task& Pass::add(const Array& param, const Array& grad) {
-  const std::int64_t begin = tasks_.empty() ? 0 : tasks_.back().end;
-  Task& task = tasks_.emplace_back();
-  task.end = begin + (param.numel + unit - 1) / unit;
-  task.span.count = param.numel;
-  task.span.dtype = param.dtype;
-  task.span.param = param.contiguous ? param.data : staged_.emplace_back(param, dense(param, param.dtype)).second.data;
+void Pass::stage(Span& span, const Array& param, const Array& grad) {
+  if (!param.contiguous) span.param = staged_.emplace_back(param, dense(param, param.dtype)).second.data;
   if (&grad == &param) {
-    task.span.grad = task.span.param;
-  } else {
-    task.span.grad = grad.contiguous ? grad.data : staged_.emplace_back(Array(), dense(grad, grad.dtype)).second.data;
+    span.grad = span.param;
+  } else if (!grad.contiguous) {
+    span.grad = staged_.emplace_back(Array(), dense(grad, grad.dtype)).second.data;
   }
-  return task;
 }
 
 double Pass::run_units(std::int64_t begin, std::int64_t end) const {

@@ -14,9 +14,14 @@ struct Pending {
   const Tensor* param;
   ParamState* state;
   double grad_scale;
-  /// What `state` will hold once the step is certain.
-  std::int64_t step = 0;
-  Scalars scalars{};
+};
+
+/// A rule made for one step, for a run of pending parameters that have the same options and history.
+struct Coefficients : Counted {
+  std::int64_t users = 0;
+  std::int64_t step = 0, kept_step = 0;
+  Scalars before{}, after{};
+  RuleStorage rule{};
 };
 
 /// What an optimizer shares with its wrappers, schedulers and guards.
@@ -41,7 +46,7 @@ struct OptimizerCore {
 
   // Reused by every step, so that a steady one allocates nothing.
   std::vector<Pending> pending;
-  std::vector<std::unique_ptr<RuleStorage>> rules;
+  std::vector<Ref<Coefficients>> coefficients;
   Pass pass;
 };
 

@@ -9,23 +9,30 @@ namespace xgrad::optim::detail {
 class Pass {
  public:
   struct Task {
+    Task(Kernel loop, const void* coefficients, std::int64_t last) : kernel(loop), rule(coefficients), end(last) {}
+    Kernel kernel;
+    const void* rule;
+    /// Where it ends among all tasks, in units.
+    std::int64_t end;
     Span span;
-    Kernel kernel = nullptr;
-    const void* rule = nullptr;
-    /// Where it ends among all tasks, in units of a few cache lines.
-    std::int64_t end = 0;
   };
 
-  /// Adds a task, with no kernel yet. The two arrays have one dtype and shape, and any strides.
-  Task& add(const Array& param, const Array& grad);
-  /// Adds a task for a rule, which must outlive the run. Buffers are contiguous.
-  template <class Rule>
-  Task& add(const Rule& rule, const Array& param, const Array& grad) {
-    Task& task = add(param, grad);
-    task.kernel = kernel_for<Rule>(param.dtype);
-    task.rule = &rule;
+  /// Adds a task. The two arrays have one dtype and shape, and any strides. The rule must outlive the run.
+  Task& add(Kernel kernel, const void* rule, const Array& param, const Array& grad) {
+    const std::int64_t end = (tasks_.empty() ? 0 : tasks_.back().end) + (param.numel + unit - 1) / unit;
+    Task& task = tasks_.emplace_back(kernel, rule, end);
+    task.span.param = param.data;
+    task.span.grad = grad.data;
+    task.span.count = param.numel;
+    task.span.dtype = param.dtype;
+    if (!param.contiguous || !grad.contiguous) stage(task.span, param, grad);
     return task;
   }
+  template <class Rule>
+  Task& add(const Rule& rule, const Array& param, const Array& grad) {
+    return add(kernel_for<Rule>(param.dtype), &rule, param, grad);
+  }
+  /// Buffers are contiguous.
   template <class Rule>
   Task& add(const Rule& rule, const Tensor& param, const Tensor& grad, TensorList buffers = {}) {
     Task& task = add(rule, array(param), array(grad));
@@ -40,6 +47,10 @@ class Pass {
   void clear();
 
  private:
+  /// Threads divide the work at multiples of this many elements.
+  static constexpr std::int64_t unit = 64;
+
+  void stage(Span& span, const Array& param, const Array& grad);
   double run_units(std::int64_t begin, std::int64_t end) const;
 
   std::vector<Task> tasks_;
