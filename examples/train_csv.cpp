@@ -100,6 +100,7 @@ int main(int argc, char** argv) try {
   const std::vector<std::string> others = recipe.read_known_flags({argv + 1, argv + argc});
   flags.parse(others, recipe.flags_help());
   if (!task.empty() && task != "classify" && task != "regress") throw xg::Error("--task is classify or regress");
+  if (!(held_out > 0 && held_out < 1)) throw xg::Error("--held-out must lie between 0 and 1");
 
   const io::Table table =
       io::read_csv(file, {character(sep), count(header_line), count(skipfooter), character(decimal)});

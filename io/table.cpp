@@ -101,18 +101,19 @@ class LabelKeys {
  public:
   using Key = std::tuple<double, std::int64_t, std::string>;
 
-  LabelKeys(bool case_sensitive, std::optional<char> decimal) : case_sensitive_(case_sensitive), decimal_(decimal) {}
+  LabelKeys(bool exact, std::optional<char> decimal) : exact_(exact), decimal_(decimal) {}
   Key operator()(std::string_view label) const {
     if (const auto numeral = decimal_ ? parse_numeral(label, *decimal_) : std::nullopt) {
       // Long identifiers differ where their doubles do not.
       return {numeral->value, std::abs(numeral->value) < 0x1p53 ? 0 : numeral->integer.value_or(0),
               std::string(numeral->integer || std::abs(numeral->value) < 0x1p53 ? numeral->unit : label)};
     }
-    return {HUGE_VAL, 1, case_sensitive_ ? std::string(label) : fold_case(label)};
+    if (!exact_ && label.size() > 1 && label.ends_with('.')) label.remove_suffix(1);
+    return {HUGE_VAL, 1, exact_ ? std::string(label) : fold_case(label)};
   }
 
  private:
-  bool case_sensitive_;
+  bool exact_;
   std::optional<char> decimal_;  // unset, labels are text
 };
 
@@ -201,9 +202,9 @@ Classes Table::classes(const std::string& column, const ClassesOptions& options)
     firsts.push_back(row);
   }
   const auto label = [&](std::size_t row) { return cells[row].empty() ? *options.missing : std::string(cells[row]); };
-  const LabelKeys key(
-      options.case_sensitive,
-      all_numbers ? std::optional(sheet.decimal.value_or(proven_decimal(cells).value_or('.'))) : std::nullopt);
+  const LabelKeys key(options.exact, all_numbers
+                                         ? std::optional(sheet.decimal.value_or(proven_decimal(cells).value_or('.')))
+                                         : std::nullopt);
 
   std::vector<std::string> names = options.names;
   if (names.empty()) {
@@ -211,7 +212,7 @@ Classes Table::classes(const std::string& column, const ClassesOptions& options)
     for (const std::size_t row : firsts) {
       const auto [known, is_new] = sorted.emplace(key(label(row)), label(row));
       if (is_new || all_numbers || known->second == label(row)) continue;
-      warn(message("{}: line {}: the label {} is taken for {}; set case_sensitive to keep them apart", sheet.source,
+      warn(message("{}: line {}: the label {} is taken for {}; set exact to keep them apart", sheet.source,
                    sheet.lines[row], excerpt(label(row)), excerpt(known->second)));
     }
     for (const auto& entry : sorted) names.push_back(entry.second);

@@ -34,8 +34,8 @@ struct ClassesOptions {
   std::vector<std::string> names{};
   /// The label of an empty cell. Unset, that is an error.
   std::optional<std::string> missing{};
-  /// Otherwise labels that differ only in letter case are one class, with a warning.
-  bool case_sensitive = false;
+  /// Otherwise labels that differ only in letter case, Unicode form or a final full stop are one class, with a warning.
+  bool exact = false;
 };
 
 /// A column of labels: row `i` has the class `names[indices[i]]`.

@@ -117,7 +117,8 @@ Reading try_separator(std::string_view text, char separator, std::optional<std::
   }
   if (header_line) return reading;
   // Without numbers to go by, a row of several cells higher up may be the header, with a name too few.
-  const auto rival = std::find_if(std::as_const(rows).data(), &header, [](const Record& row) { return row.filled() > 1; });
+  const auto rival =
+      std::find_if(std::as_const(rows).data(), &header, [](const Record& row) { return row.filled() > 1; });
   const char* advice = "set header_line to the line of the column names, or to 0 if there are none";
   if (!reading.confirmed && rival != &header) {
     reading.doubt = message("line {} has {} columns, but line {} has {}; {}", rival->line, rival->extent(), header.line,

@@ -76,6 +76,7 @@ std::optional<Numeral> parse_numeral(std::string_view text, char decimal) {
   if (unit.empty()) unit = strip_back(text, units);
   text = trim(text);
   if (sign.empty()) sign = strip_front(text, signs);
+  if (sign.empty()) sign = strip_back(text, {"-"});  // as ledgers print it
   if (text.starts_with('-') || (bracketed && !sign.empty())) return {};
 
   const bool negative = bracketed || (!sign.empty() && sign != "+");

@@ -91,7 +91,8 @@ Sheet::Sheet(std::string source, Input&& input, const io::CsvOptions& options)
   columns.resize(layout.width);
   while ((!scout || scout->next(row)) && reader.next(row)) {
     if (layout.width > 1 && row.cells == header.cells) continue;  // from files that were joined
-    if (layout.width > 1 && row.cells.size() == 1 && row.cells[0].starts_with('#')) continue;
+    const bool is_comment = row.cells[0].starts_with('#') || row.cells[0] == "```";
+    if (layout.width > 1 && row.cells.size() == 1 && is_comment) continue;
     check_record(row, layout.width);
     lines.push_back(row.line);
     for (std::size_t i = 0; i < layout.width; ++i) columns[i].push_back(row.cells[i]);

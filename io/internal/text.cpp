@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <xgrad/io/internal/input.hpp>
 #include <xgrad/io/internal/text.hpp>
 
@@ -97,17 +98,26 @@ std::string_view trim(std::string_view text) {
 }
 
 std::string fold_case(std::string_view text) {
+  // The letters from à to ÿ, each as a plain one and the number of its accent.
+  constexpr std::string_view letters = "aaaaaa-ceeeeiiii-nooooo--uuuuy-y";
+  constexpr std::string_view accent_of = "012345-601240124-301234--01241-4";
+  constexpr std::u16string_view accents = u"\u0300\u0301\u0302\u0303\u0308\u030A\u0327";
   std::string folded;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (utf8_length(text.substr(i)) != 2) {
-      folded += text[i] >= 'A' && text[i] <= 'Z' ? static_cast<char>(text[i] - 'A' + 'a') : text[i];
-      continue;
+  while (!text.empty()) {
+    const std::size_t length = std::max<std::size_t>(utf8_length(text), 1);
+    char32_t code = static_cast<std::uint8_t>(text[0]) & (length == 1 ? 0xFFU : 0x7FU >> length);
+    for (std::size_t i = 1; i < length; ++i) code = code << 6U | (text[i] & 0x3FU);
+    text.remove_prefix(length);
+    if (code >= U'！' && code <= U'～') code -= U'！' - U'!';
+    if (code == U'\u00A0') code = U' ';
+    const bool upper = (code >= U'A' && code <= U'Z') || (code >= U'À' && code <= U'Þ' && code != U'×') ||
+                       (code >= U'Α' && code <= U'Ω') || (code >= U'А' && code <= U'Я');
+    if (upper) code += U'a' - U'A';
+    if (code >= U'à' && code <= U'ÿ' && letters[code - U'à'] != '-') {
+      folded += letters[code - U'à'];
+      code = accents[accent_of[code - U'à'] - '0'];
     }
-    const char32_t code = (text[i] & 0x1FU) << 6U | (text[i + 1] & 0x3FU);
-    const bool upper = (code >= U'À' && code <= U'Þ' && code != U'×') || (code >= U'Α' && code <= U'Ω') ||
-                       (code >= U'А' && code <= U'Я');
-    append_utf8(folded, upper ? code + 32 : code);
-    ++i;
+    append_utf8(folded, code);
   }
   return folded;
 }

@@ -55,7 +55,7 @@ inline void csv(const std::string& bytes) {
     const auto dtype = bytes.size() % 4 == 0 ? xg::int32 : xg::float32;
     const xg::Tensor values = table.is_numeric(column) && bytes.size() % 11 != 0
                                   ? table.numbers(column, {.dtype = dtype, .missing = 0})
-                                  : table.classes(column, {.missing = "", .case_sensitive = true}).indices;
+                                  : table.classes(column, {.missing = "", .exact = true}).indices;
     if (values.numel() != table.size()) std::abort();
   }
 }

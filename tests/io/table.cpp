@@ -84,6 +84,7 @@ TEST_CASE("separators, line ends, encodings, titles and padding do not change a 
                        "One, two, three, four\n" + clean,
                        "X,Y,LABEL\n" + body,
                        clean + "# the end\n",
+                       "```csv\n" + clean + "```\n",
                        "x,y,label\n1.5,2,a\nx,y,label\n-3,40.25,b\n5,6,a\n",
                        "\"x\",\"y\",\"label\"\n\"1,5\", \"2\" ,'a'\n\"-3\",\"40,25\",=\"b\"\n+5,6\u00A0,\"a\"\n"};
   for (const std::string& variant : variants) {
@@ -110,7 +111,7 @@ TEST_CASE("numbers as people write them") {
   CHECK(values_of("x\n1,5\n2,25\n") == Values{1.5, 2.25});
   CHECK(values_of("x;y\n1.234,5;0\n1 000;0\n2\u202F000,25;0\n1,5E+2;0\n") == Values{1234.5, 1000, 2000.25, 150});
   CHECK(values_of("x\ty\n1,234.5\t0\n1'000\t0\n12,34,567\t0\n.5\t0\n") == Values{1234.5, 1000, 1234567, 0.5});
-  CHECK(values_of("x,y\n$5,0\n-$2.50,0\n($7),0\n") == Values{5, -2.5, -7});
+  CHECK(values_of("x,y\n$5,0\n-$2.50,0\n($7),0\n$8-,0\n") == Values{5, -2.5, -7, -8});
   CHECK(values_of("x;y\n12,5 %;0\n50%;0\n") == Values{0.125, 0.5});
   CHECK(values_of("x,y\n-inf,0\nInfinity,0\n1e-3,0\n") == Values{-HUGE_VAL, HUGE_VAL, 1e-3});
   CHECK(table_of("x\n9007199254740993\n2.0\n").numbers("x", {.dtype = xg::int64}).to_vector<std::int64_t>() ==
@@ -158,10 +159,15 @@ TEST_CASE("labels become classes") {
                CHECK(table.classes("t").indices.to_vector<double>() == Values{1, 0, 1});
              }),
              ContainsSubstring("line 4: the label 'dog' is taken for 'Dog'"));
-  CHECK(table.classes("t", {.case_sensitive = true}).names == Texts{"Dog", "cat", "dog"});
+  CHECK(table.classes("t", {.exact = true}).names == Texts{"Dog", "cat", "dog"});
   CHECK(table.classes("t", {.names = {"dog", "bird", "cat"}}).indices.to_vector<double>() == Values{0, 2, 0});
   CHECK_ERROR("line 3, column 2 ('t'): 'cat' is none of the classes 'dog'", table.classes("t", {.names = {"dog"}}));
   CHECK_ERROR("'DOG' twice", table.classes("t", {.names = {"dog", "DOG"}}));
+  test::warnings_of([] {
+    const io::Classes spellings =
+        table_of("t\ncafé noir\nCAFE\u0301\u00A0NOIR.\nｃａｆé noir\ncafe noir\n").classes("t");
+    CHECK(spellings.indices.to_vector<double>() == Values{1, 1, 1, 0});
+  });
   CHECK(table_of("id\n9007199254740992\n9007199254740993\n").classes("id").names.size() == 2);
 }
 
