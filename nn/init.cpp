@@ -78,6 +78,7 @@ Tensor trunc_normal_(const Tensor& x, const TruncNormalOptions& options) {
          deviation, a, b);
   }
   detail::check_writable("trunc_normal_", detail::array("trunc_normal_", x));
+  if (!x.is_floating_point()) fail("trunc_normal_: the tensor must have a floating-point dtype, but is {}", x.dtype());
   const auto below = [&](double value) { return std::erfc((mean - value) / deviation / std::numbers::sqrt2) / 2; };
   const auto log_density = [&](const auto& value) {
     const auto z = (value - mean) / deviation;
@@ -93,20 +94,23 @@ Tensor trunc_normal_(const Tensor& x, const TruncNormalOptions& options) {
   const double from = too_wide ? std::max(a, peak - reach) : a;
   const double to = too_wide ? std::min(b, peak + reach) : b;
 
+  // Nor would they end in a dtype whose numbers are too far apart to land near the peak.
+  const auto too_coarse = [&](int bits) { return !mostly_inside && reach < std::ldexp(25 * std::abs(peak), -bits); };
+  if (too_coarse(52)) return constant_(x, peak);
+  const TensorOptions working{.dtype = too_coarse(element_size(x.dtype()) == 2 ? 7 : 23) ? float64 : x.dtype()};
+
   const NoGradGuard no_grad;
   const GeneratorOptions source{options.generator};
-  Tensor result = zeros_like(x);
+  Tensor result = zeros_like(x, working);
   Tensor pending = ones_like(x, {.dtype = boolean});
   do {
-    const Tensor drawn =
-        mostly_inside ? empty_like(x).normal_(mean, deviation, source) : empty_like(x).uniform_(from, to, source);
+    const Tensor fresh = empty_like(result);
+    const Tensor drawn = mostly_inside ? fresh.normal_(mean, deviation, source) : fresh.uniform_(from, to, source);
     result = where(pending, drawn, result);
     if (mostly_inside) {
-      pending = (result < full({}, a, {.dtype = x.dtype()})) | (result > full({}, b, {.dtype = x.dtype()}));
+      pending = (result < full({}, a, working)) | (result > full({}, b, working));
     } else {
-      // The peak is rounded as the draws are, so that a draw that lands on it is always kept.
-      const Tensor top = log_density(full({}, peak, {.dtype = x.dtype()}));
-      pending = pending & (empty_like(x).uniform_(0, 1, source).log() > log_density(drawn) - top);
+      pending = pending & (empty_like(result).uniform_(0, 1, source).log() > log_density(drawn) - log_density(peak));
     }
   } while (pending.any().item<bool>());
   return x.copy_(result);

@@ -71,8 +71,11 @@ class Comparison {
 
 Tensor huber(const Tensor& error, double delta) {
   const Tensor fixed = error.detach();
-  const Tensor slope = where(fixed.abs() >= delta, fixed.clamp(-delta, delta), error);
-  return slope * (error - slope * 0.5);
+  const Tensor slope = fixed.clamp(-delta, delta);
+  Tensor loss = slope * (fixed - slope * 0.5);
+  record("huber_loss", loss, {error}, {error},
+         [delta](Backward& pass) { pass.give(0, pass.grad() * pass.saved(0).clamp(-delta, delta)); });
+  return loss;
 }
 
 void check_probabilities(const char* name, const Tensor& x) {

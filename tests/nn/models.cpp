@@ -170,10 +170,15 @@ TEST_CASE("the initialisers take views, any float dtype, a generator and far bou
   const Tensor tail = init::trunc_normal_(xg::empty({2000}), {.a = 6, .b = INFINITY, .generator = own});
   CHECK(tail.min().item<double>() >= 6);
   CHECK(tail.mean().item<double>() == Approx(6.1585).margin(0.015));
-  for (const double a : {-0.3, 4.3}) {
-    const Tensor narrow = xg::empty({50}, {.dtype = xg::bfloat16});
-    init::trunc_normal_(narrow, {.mean = 0.1, .std = 1e-3, .a = a, .b = a + 0.1, .generator = own});
-    CHECK(test::distance(narrow, std::vector<double>(50, a < 0 ? -0.2 : a)) < 0.04);
+  // All of the mass lies at the upper bound, closer to it than the dtype can tell.
+  for (const xg::DType dtype : {xg::bfloat16, xg::float32, xg::float64}) {
+    for (const double deviation : {1e-4, 1e-6, 1e-30}) {
+      for (const double b : {-0.2, -0.2006, -1.0}) {
+        const Tensor x = xg::empty({20}, {.dtype = dtype});
+        init::trunc_normal_(x, {.std = deviation, .b = b, .generator = own});
+        CHECK(test::distance(x, xg::full_like(x, b)) < 2e-6);
+      }
+    }
   }
   CHECK(xg::default_generator().get_state() == untouched);
 
