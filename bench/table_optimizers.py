@@ -4,9 +4,22 @@ import math
 
 from harness import Options, compare, figure, row, start, table, times
 
-IN_PYTORCH = "SGD SGD+momentum Adam AdamW Adadelta Adagrad Adamax ASGD NAdam RAdam RMSprop Rprop".split()
+IN_PYTORCH = [
+    "SGD",
+    "SGD+momentum",
+    "Adam",
+    "AdamW",
+    "Adadelta",
+    "Adagrad",
+    "Adamax",
+    "ASGD",
+    "NAdam",
+    "RAdam",
+    "RMSprop",
+    "Rprop",
+]
 # LaProp is the user's rule of examples/custom_optimizer.cpp.
-OURS_ALONE = "AdamWeightDecayX Yogi DiffGrad Lion AdaBelief AdEMAMix ScheduleFreeAdamW LaProp".split()
+OURS_ALONE = ["AdamWeightDecayX", "Yogi", "DiffGrad", "Lion", "AdaBelief", "AdEMAMix", "ScheduleFreeAdamW", "LaProp"]
 # The sizes, the unit, and the ratio that must be reached.
 SHAPES = [("1000 256", 1e-6, 10), (f"16 {2**21}", 1e-3, 0.95)]
 

@@ -105,7 +105,7 @@ struct Scheduler::Binding {
         if (momentum) set(core->groups[g], momentum_option, *momentum);
       }
     } catch (const Error& error) {
-      for (auto each = undo.rbegin(); each != undo.rend(); ++each) each->group->set(each->name, each->value);
+      for (const Undo& each : undo) each.group->set(each.name, each.value);
       fail("Scheduler: at step {} of the schedule, {}", to, error.what());
     }
     for (const Undo& each : undo) OptimizerAccess::scheduled(*each.group) = true;

@@ -44,10 +44,11 @@ double ChainedScheduler::operator()(std::int64_t step, BaseRate base) const {
 }
 
 std::optional<double> ChainedScheduler::momentum(std::int64_t step) const {
-  for (auto schedule = schedules_.rbegin(); schedule != schedules_.rend(); ++schedule) {
-    if (const auto value = schedule->momentum(step)) return value;
+  std::optional<double> last;
+  for (const Schedule& schedule : schedules_) {
+    if (const auto value = schedule.momentum(step)) last = value;
   }
-  return std::nullopt;
+  return last;
 }
 
 }  // namespace xgrad::schedule

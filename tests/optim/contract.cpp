@@ -325,12 +325,12 @@ TEST_CASE("contract: every number among the options is checked, and every option
     const auto optimizer = optim::make(name, usual());
     CHECK(optimizer->name() == name);
     for (const auto& [option, value] : optimizer->defaults().settings()) {
-      const std::string bad = name + ": " + option + " must be";
+      const std::string bad = xg::detail::message("{}: {} must be", name, option);
       CHECK_THAT(test::error_of([&, key = option] {
                    optim::make(name, usual(), {{key, NAN}});
                  }),
                  ContainsSubstring(bad));
-      CHECK_THAT(optimizer->repr(), ContainsSubstring("    " + option + ": " + to_string(value) + "\n"));
+      CHECK_THAT(optimizer->repr(), ContainsSubstring(xg::detail::message("    {}: {}\n", option, value)));
     }
     CHECK_ERROR("lr must be in [0, inf), but is -1", optim::make(name, usual(), {{"lr", -1}}));
   }
