@@ -18,6 +18,7 @@ endif()
 
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
+include(cmake/distributed.cmake)
 
 if(XGRAD_INSTALL)
   include(cmake/package.cmake)

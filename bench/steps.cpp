@@ -4,6 +4,7 @@
 #include <thread>
 #include <xgrad/xgrad.hpp>
 
+#include "gpt.hpp"
 #include "serve.hpp"
 
 namespace xg = xgrad;
@@ -34,39 +35,6 @@ nn::Sequential make_cnn() {
                         nn::Flatten(),
                         nn::Linear(32 * 7 * 7, 10)};
 }
-
-constexpr std::int64_t vocabulary = 256;
-constexpr std::int64_t length = 64;
-constexpr std::int64_t width = 128;
-constexpr std::int64_t heads = 4;
-
-struct Block : nn::Layer {
-  nn::LayerNorm& norm1 = register_module("norm1", nn::LayerNorm({width}));
-  nn::Linear& qkv = register_module("qkv", nn::Linear(width, 3 * width));
-  nn::Linear& proj = register_module("proj", nn::Linear(width, width));
-  nn::LayerNorm& norm2 = register_module("norm2", nn::LayerNorm({width}));
-  nn::Linear& up = register_module("up", nn::Linear(width, 4 * width));
-  nn::Linear& down = register_module("down", nn::Linear(4 * width, width));
-
-  xg::Tensor forward(const xg::Tensor& x) override {
-    const auto parts = qkv(norm1(x)).view({-1, length, 3, heads, width / heads}).permute({2, 0, 3, 1, 4}).unbind(0);
-    const xg::Tensor mixed = nn::scaled_dot_product_attention(parts[0], parts[1], parts[2], {.is_causal = true});
-    const xg::Tensor y = x + proj(mixed.transpose(1, 2).reshape({-1, length, width}));
-    return y + down(nn::gelu(up(norm2(y))));
-  }
-};
-
-struct Gpt : nn::Layer {
-  nn::Embedding& tokens = register_module("tokens", nn::Embedding(vocabulary, width));
-  nn::Embedding& positions = register_module("positions", nn::Embedding(length, width));
-  nn::Sequential& blocks = register_module("blocks", nn::Sequential{Block(), Block(), Block(), Block()});
-  nn::LayerNorm& norm = register_module("norm", nn::LayerNorm({width}));
-  nn::Linear& head = register_module("head", nn::Linear(width, vocabulary));
-
-  xg::Tensor forward(const xg::Tensor& x) override {
-    return head(norm(blocks(tokens(x) + positions(xg::arange(length))))).view({-1, vocabulary});
-  }
-};
 
 struct Recurrent : nn::Layer {
   nn::LSTM& lstm = register_module("lstm", nn::LSTM(64, 128, {.batch_first = true}));
@@ -232,9 +200,9 @@ std::unique_ptr<bench::Workload> load(const std::string& kind, const Sizes& size
     return classify(make_cnn(), input, labels);
   }
   if (kind == "gpt") {
-    const xg::Tensor input = xg::randint(vocabulary, {batch, length});
-    const xg::Tensor labels = xg::randint(vocabulary, {batch * length});
-    return classify(Gpt(), input, labels);
+    const xg::Tensor input = xg::randint(bench::vocabulary, {batch, bench::length});
+    const xg::Tensor labels = xg::randint(bench::vocabulary, {batch * bench::length});
+    return classify(bench::Gpt(), input, labels);
   }
   if (kind == "lstm") {
     const xg::Tensor input = xg::randn({batch, 32, 64});

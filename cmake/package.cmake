@@ -13,6 +13,14 @@ get_target_property(XGRAD_LIBRARY_TYPE xgrad TYPE)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/xgrad)
 install(EXPORT xgrad NAMESPACE xgrad:: FILE xgrad-targets.cmake DESTINATION ${package_dir})
+if(TARGET xgrad_distributed)
+  # A file of its own, which is read only by those who ask for the component, so that the others need no MPI.
+  install(TARGETS xgrad_distributed EXPORT xgrad_distributed)
+  install(EXPORT xgrad_distributed NAMESPACE xgrad:: FILE xgrad-distributed.cmake DESTINATION ${package_dir})
+  install(FILES distributed.hpp DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/xgrad)
+  install(DIRECTORY distributed DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/xgrad
+          FILES_MATCHING PATTERN *.hpp PATTERN internal EXCLUDE)
+endif()
 configure_package_config_file(cmake/xgrad-config.cmake.in xgrad-config.cmake INSTALL_DESTINATION ${package_dir})
 write_basic_package_version_file(xgrad-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/xgrad-config.cmake ${PROJECT_BINARY_DIR}/xgrad-config-version.cmake

@@ -94,7 +94,9 @@ Optimizer::Optimizer(const Params& params, const OptionSet& defaults)
   if (core_->members.empty()) fail("{}: got no parameters", defaults.options_->owner);
 }
 
-Optimizer::Optimizer(std::shared_ptr<detail::OptimizerCore> core) : core_(std::move(core)) {}
+Optimizer::Optimizer(std::shared_ptr<detail::OptimizerCore> core) : core_(std::move(core)) {
+  if (core_->is_sharded) fail("Optimizer: Sharded must be the outermost wrapper, so wrap the optimizer inside it");
+}
 Optimizer::Optimizer(Optimizer&& other) noexcept = default;
 Optimizer& Optimizer::operator=(Optimizer&& other) noexcept = default;
 Optimizer::~Optimizer() = default;

@@ -5,6 +5,7 @@
 #include <xgrad/io/internal/input.hpp>
 #include <xgrad/io/serialization.hpp>
 #include <xgrad/train/checkpoint.hpp>
+#include <xgrad/train/place.hpp>
 
 namespace xgrad::train {
 namespace {
@@ -117,7 +118,11 @@ void Checkpoint::load_state_dict(State state) const {
   }
 }
 
-void Checkpoint::save(const std::string& path) const { io::save(path, state_dict(), {.format = io::Format::pytorch}); }
+void Checkpoint::save(const std::string& path) const {
+  // Every rank asks for the state, since a sharded optimizer gathers it from all of them.
+  const State state = state_dict();
+  if (is_main_process()) io::save(path, state, {.format = io::Format::pytorch});
+}
 
 void Checkpoint::load(const std::string& path) const {
   State state = io::load(path);

@@ -24,18 +24,21 @@ Tensor order_from(const std::vector<std::uint8_t>& source, std::int64_t samples)
 }  // namespace
 
 BatchSampler::BatchSampler(std::int64_t samples, train::DataLoaderOptions options)
-    : samples_(samples), options_(std::move(options)) {
+    : samples_(samples), options_(std::move(options)), stride_(options_.batch_size) {
   if (options_.batch_size < 1) fail("DataLoader: batch_size must be at least 1, and is {}", options_.batch_size);
   if (samples < 0) fail("DataLoader: the data set's size is {}", samples);
+  if (!options_.place) return;
+  const auto [rank, size] = *options_.place;
+  if (rank < 0 || rank >= size) fail("DataLoader: rank {} is out of range [0, {})", rank, size);
+  stride_ = std::min(options_.batch_size, INT64_MAX / size) * size;
+  if (!options_.generator) options_.generator = Generator(0);
 }
 
 std::int64_t BatchSampler::size() const {
-  return samples_ / options_.batch_size + (!options_.drop_last && samples_ % options_.batch_size > 0 ? 1 : 0);
+  return samples_ / stride_ + (!options_.drop_last && samples_ % stride_ > 0 ? 1 : 0);
 }
 
-std::int64_t BatchSampler::position() const {
-  return consumed_ / options_.batch_size + (consumed_ % options_.batch_size > 0 ? 1 : 0);
-}
+std::int64_t BatchSampler::position() const { return consumed_ / stride_ + (consumed_ % stride_ > 0 ? 1 : 0); }
 
 void BatchSampler::begin_pass() {
   if (std::exchange(restored_, false)) return;
@@ -55,18 +58,21 @@ void BatchSampler::begin_pass() {
 Tensor BatchSampler::advance() {
   if (!order_.defined()) return {};
   restored_ = false;
-  const std::int64_t count = std::min(options_.batch_size, samples_ - consumed_);
-  if (count == 0 || (options_.drop_last && count < options_.batch_size)) {
+  const std::int64_t count = std::min(stride_, samples_ - consumed_);
+  if (count == 0 || (options_.drop_last && count < stride_)) {
     ++epoch_;
     consumed_ = 0;
     order_ = Tensor();
     return {};
   }
-  return order_.narrow(0, std::exchange(consumed_, consumed_ + count), count);
+  const std::int64_t first = std::exchange(consumed_, consumed_ + count);
+  if (!options_.place) return order_.narrow(0, first, count);
+  const auto [rank, size] = *options_.place;
+  return order_.index_select(0, (arange((count + size - 1) / size) * size + (first + rank)) % samples_);
 }
 
 Tensor BatchSampler::advance_for_ever() {
-  if (size() == 0) fail("DataLoader: {} samples make no batch of {}", samples_, options_.batch_size);
+  if (size() == 0) fail("DataLoader: {} samples make no batch of {}", samples_, stride_);
   if (Tensor indices = advance(); indices.defined()) return indices;
   begin_pass();
   return advance();

@@ -2,6 +2,7 @@
 
 #include <xgrad/autograd/state.hpp>
 #include <xgrad/train/dataset.hpp>
+#include <xgrad/train/place.hpp>
 
 namespace xgrad::train {
 
@@ -14,6 +15,9 @@ struct DataLoaderOptions {
   bool drop_last = false;
   /// Unset, the order comes from the default generator.
   std::optional<Generator> generator{};
+  /// Takes this rank's part of each batch of `batch_size * place.size` samples. The last is filled up from the start,
+  /// so that all ranks take equal steps. Their orders must agree, so an unset `generator` is then one seeded with 0.
+  std::optional<Place> place{};
 };
 
 }  // namespace xgrad::train
@@ -51,6 +55,7 @@ class BatchSampler {
 
   std::int64_t samples_;
   train::DataLoaderOptions options_;
+  std::int64_t stride_;  // the samples that all ranks take in a step
   std::int64_t epoch_ = 0;
   std::int64_t consumed_ = 0;               // in samples, so that it keeps its meaning when batches are cut otherwise
   Tensor order_;                            // undefined between passes

@@ -11,10 +11,12 @@
 #include <xgrad/io/internal/output.hpp>
 #include <xgrad/io/internal/text.hpp>
 #include <xgrad/train/logs.hpp>
+#include <xgrad/train/place.hpp>
 
 namespace xgrad::detail {
 
 LogFile::LogFile(const char* owner, const std::string& path) : context_(message("{}: {}", owner, path)) {
+  if (!train::is_main_process()) return;
   std::error_code ignored;  // opening the file tells what is wrong
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
   out_ = std::make_shared<std::ofstream>(path, std::ios::binary | std::ios::app);
@@ -22,7 +24,7 @@ LogFile::LogFile(const char* owner, const std::string& path) : context_(message(
 }
 
 void LogFile::append(const std::string& bytes) const {
-  in_context(context_, [&] { write_bytes(*out_, bytes); });
+  if (out_) in_context(context_, [&] { write_bytes(*out_, bytes); });
 }
 
 }  // namespace xgrad::detail
@@ -40,6 +42,7 @@ void check_tag(const std::string& tag) {
 
 /// Readies a log for more rows, and returns its path: it has a header, and no row that is torn or is to be purged.
 const std::string& prepare_csv(const std::string& path, const LogOptions& options) {
+  if (!is_main_process()) return path;
   const std::string header = "step,tag,value";
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(path, ignored) || std::filesystem::file_size(path, ignored) == 0) {

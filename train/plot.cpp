@@ -4,6 +4,7 @@
 #include <xgrad/io/internal/input.hpp>
 #include <xgrad/io/internal/output.hpp>
 #include <xgrad/io/internal/text.hpp>
+#include <xgrad/train/place.hpp>
 #include <xgrad/train/plot.hpp>
 
 namespace xgrad::train {
@@ -179,6 +180,7 @@ std::string draw(const std::vector<Curve>& curves, const PlotOptions& options) {
 }  // namespace
 
 void save_plot(const std::string& path, const std::vector<Curve>& curves, const PlotOptions& options) {
+  if (!is_main_process()) return;
   in_context("save_plot: " + path,
              [&] { replace_file(path, [&](std::ostream& out) { write_bytes(out, draw(curves, options)); }); });
 }

@@ -7,6 +7,7 @@
 #include <iostream>
 #include <xgrad/io/internal/text.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
+#include <xgrad/train/place.hpp>
 #include <xgrad/train/progress.hpp>
 
 namespace xgrad::train {
@@ -64,6 +65,7 @@ ProgressBar::ProgressBar(std::int64_t total, ProgressOptions options)
       started_(seconds_now()),
       shown_(started_) {
   if (total < 0 || done_ < 0) detail::fail("ProgressBar: total {} and initial {} must not be negative", total, done_);
+  options_.disable = options_.disable || !is_main_process();
   if (terminal_ >= 0) show(started_);
 }
 

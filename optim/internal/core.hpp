@@ -43,6 +43,8 @@ struct OptimizerCore {
   bool evaluating = false;
   /// One parameter's update depends on the others', so none can be excluded.
   bool couples_parameters = false;
+  /// A `Sharded` holds it. A wrapper outside that would change weights that the other processes never learn of.
+  bool is_sharded = false;
 
   // Reused by every step, so that a steady one allocates nothing.
   std::vector<Pending> pending;

@@ -19,6 +19,6 @@ struct OpRow {
   }
 };
 
-const std::vector<OpRow>& op_table();
+extern const std::vector<OpRow> op_table;
 
 }  // namespace test

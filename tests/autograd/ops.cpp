@@ -97,12 +97,14 @@ std::string mismatches(const std::vector<double>& actual, const std::vector<doub
   if (actual.size() != expected.size()) return "the sizes differ";
   std::ostringstream text;
   text.precision(12);
-  for (std::size_t i = 0; i < actual.size() && text.tellp() < 400; ++i) {
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    if (actual[i] == expected[i]) continue;
     const double allowed = tolerance.absolute + tolerance.relative * std::abs(expected[i]);
-    const bool same = actual[i] == expected[i] || (std::isnan(actual[i]) && std::isnan(expected[i]));
-    if (std::isfinite(expected[i]) ? std::abs(actual[i] - expected[i]) <= allowed : same || tolerance.only_finite)
+    const bool both_nan = std::isnan(actual[i]) && std::isnan(expected[i]);
+    if (std::isfinite(expected[i]) ? std::abs(actual[i] - expected[i]) <= allowed : both_nan || tolerance.only_finite)
       continue;
     text << "[" << i << "] is " << actual[i] << ", not " << expected[i] << "; ";
+    if (text.tellp() > 400) break;
   }
   return text.str();
 }
@@ -130,7 +132,7 @@ Tolerance tolerance_for(xg::DType dtype) {
 }
 
 void for_each_row(const std::function<void(const OpRow&, const xg::State& recorded)>& check) {
-  for (const OpRow& row : test::op_table()) {
+  for (const OpRow& row : test::op_table) {
     const std::string name = row.python + " on " + row.inputs;
     INFO(name);
     const std::string error = test::error_of([&] { check(row, recorded_ops()[name]); });
@@ -168,6 +170,7 @@ void compare_with_pytorch(const std::string& variant) {
 void compare_outcomes(const Tensors& actual, const Tensors& expected, double relative) {
   REQUIRE(actual.size() == expected.size());
   for (std::size_t i = 0; i < actual.size(); ++i) {
+    if (test::same_bits(actual[i], expected[i])) continue;
     INFO((i == 0 ? "result" : "gradient"));
     const std::vector<double> values = expected[i].to_vector<double>();
     double largest = 1;
@@ -290,11 +293,6 @@ TEST_CASE("ops give the same on any number of threads") {
     if (test::error_of([&] { row(inputs); }) != "no error") return;
     Tensors alone;
     test::with_threads(1, [&] { alone = outcome(row, inputs); });
-    test::with_threads(3, [&] {
-      const Tensors shared = outcome(row, inputs);
-      for (std::size_t i = 0; i < alone.size(); ++i) {
-        if (!test::same_bits(shared[i], alone[i])) compare_outcomes({shared[i]}, {alone[i]}, 1e-12);
-      }
-    });
+    test::with_threads(3, [&] { compare_outcomes(outcome(row, inputs), alone, 1e-12); });
   });
 }

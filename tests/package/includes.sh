@@ -12,6 +12,7 @@ declare -A below=(
   [schedule]="tensor autograd optim"
   [io]="tensor autograd"
   [train]="tensor autograd nn optim schedule io"
+  [distributed]="tensor autograd nn optim schedule io train"
 )
 
 is_public() { [[ $1 == *.hpp && $1 != */internal/* && $1 != */kernels/* ]]; }

@@ -31,7 +31,8 @@ VARIANTS = ["plain", "ties", "nan", "inf", "empty", "scalar", "large", *list(DTY
 
 
 def evaluate(code: str, inputs: list[torch.Tensor]) -> torch.Tensor:
-    names: dict[str, Any] = {"torch": torch, "tensor": torch.tensor, "inf": math.inf, **dict(zip("abc", inputs))}
+    names: dict[str, Any] = {"torch": torch, "tensor": torch.tensor, "inf": math.inf}
+    names |= dict(zip("abc", inputs, strict=False))
     names |= {"pad": torch.nn.functional.pad, "one_hot": torch.nn.functional.one_hot, "y": inputs[0].clone()}
     exec(code if code.startswith("y") else f"y = {code}", names)
     result: torch.Tensor = names["y"]
