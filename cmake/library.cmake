@@ -29,6 +29,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
 # Each family of kernels is compiled once for every SIMD target, by a unit of its own.
 file(GLOB families CONFIGURE_DEPENDS tensor/kernels/*.inl)
 set(XGRAD_KERNEL_FLAGS "" CACHE STRING "More compiler flags for the SIMD kernels alone")
+set_source_files_properties(optim/rules.cpp PROPERTIES COMPILE_OPTIONS "${XGRAD_KERNEL_FLAGS}" SKIP_PRECOMPILE_HEADERS ON)
 foreach(path IN LISTS families)
   cmake_path(GET path STEM family)
   configure_file(tensor/kernels/each_target.cpp.in ${XGRAD_INCLUDE_TREE}/kernels/${family}.cpp @ONLY)
