@@ -13,5 +13,6 @@
 #include <xgrad/autograd/record.hpp>
 #include <xgrad/autograd/state.hpp>
 #include <xgrad/autograd/tensor.hpp>
+#include <xgrad/tensor/profiler.hpp>
 #include <xgrad/tensor/simd.hpp>
 #include <xgrad/tensor/threads.hpp>

@@ -268,6 +268,7 @@ class Engine {
     {
       // The op to blame for a NaN is this one, not those that its formula calls.
       const DetectAnomalyGuard unchecked(false);
+      const Timed timed(node.name, " backward");
       Backward pass(*this, node, std::move(gradient));
       node.backward(pass);
     }

@@ -30,6 +30,7 @@ void check_fits(const char* op, Scalar value, DType dtype) {
 }
 
 Tensor filled(const char* op, const Shape& shape, DType dtype, Scalar value, bool requires_grad) {
+  const Timed timed(op);
   check_fits(op, value, dtype);
   Tensor x = make_tensor(shape, dtype);
   fill(array(x), value);

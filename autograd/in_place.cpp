@@ -83,6 +83,7 @@ void write_recorded(const char* op, const Tensor& target, const Tensor& values, 
 /// `target = function(target, sources...)`. With `saves`, the function's backward reads its arguments.
 template <class Function, class... Sources>
 Tensor update(const char* op, const Tensor& target, bool saves, const Function& function, const Sources&... sources) {
+  const Timed timed(op);
   const bool is_recorded = prepare_write(op, target, {sources...});
   // What a backward formula reads must survive the write.
   const auto preserved = [&](const Tensor& x) {
@@ -99,6 +100,7 @@ Tensor update(const char* op, const Tensor& target, bool saves, const Function& 
 }
 
 Tensor update_by(const char* op, Op kernel, Tensor (*function)(Operand, Operand), const Tensor& target, Operand other) {
+  const Timed timed(op);
   const bool is_recorded = prepare_write(op, target, {other});
   const Input input = input_of(other);
   const Array& to = array(target);
@@ -111,6 +113,7 @@ Tensor update_by(const char* op, Op kernel, Tensor (*function)(Operand, Operand)
 }
 
 Tensor assign(const char* op, const Tensor& target, const Tensor& source) {
+  const Timed timed(op);
   prepare_write(op, target, {source}) ? write_recorded(op, target, source, true) : write(array(target), array(source));
   return target;
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <xgrad/tensor/internal/dims.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
+#include <xgrad/tensor/internal/timed.hpp>
 
 #if __has_include(<xtensor/containers/xstorage.hpp>)
 #include <xtensor/containers/xstorage.hpp>
@@ -55,6 +56,7 @@ Array::Array(const Shape& sizes, DType type) : numel(checked_numel(sizes)), dtyp
   set_contiguous_strides(strides);
   auto owned = Ref<OwnedStorage>::make(std::max<std::int64_t>(numel, 1) * element_size(type));
   data = owned->bytes.data();
+  array_bytes_made += numel * element_size(type);
   storage = std::move(owned);
 }
 

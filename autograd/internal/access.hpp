@@ -2,6 +2,7 @@
 
 #include <xgrad/autograd/record.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
+#include <xgrad/tensor/internal/timed.hpp>
 
 // The library's own way behind a `Tensor`.
 

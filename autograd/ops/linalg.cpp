@@ -52,6 +52,7 @@ Tensor batched_product(const Tensor& a, const Tensor& b, const Shape& batch) {
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
+  const Timed timed("matmul");
   const Shape& left = array("matmul", a).shape;
   const Shape& right = array("matmul", b).shape;
   const DType dtype = a.dtype();

@@ -42,6 +42,7 @@ void lstm_cell_backward(Backward& pass) {
 }  // namespace
 
 Tensor lstm_cell(const Tensor& gates, const Tensor& c) {
+  const Timed timed("lstm_cell");
   const DType dtype = common_floating_dtype("LSTM", gates, {c});
   if (!has_kernels(dtype)) return lstm_cell(gates.to(float32), c.to(float32)).to(dtype);
   if (!gates.is_contiguous() || !c.is_contiguous()) return lstm_cell(gates.contiguous(), c.contiguous());

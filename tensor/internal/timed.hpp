@@ -1,0 +1,34 @@
+#pragma once
+
+#include <xgrad/tensor/profiler.hpp>
+
+namespace xgrad::detail {
+
+/// This thread's profiler. It is null inside an op, so that only the outermost one is counted.
+inline thread_local constinit Profiler* waiting_profiler = nullptr;
+/// The bytes of all arrays that this thread has made.
+inline thread_local constinit std::int64_t array_bytes_made = 0;
+
+/// Counts its scope as one call of an op, if a `Profiler` is on.
+class Timed {
+ public:
+  explicit Timed(const char* name, const char* suffix = "") : profiler_(waiting_profiler) {
+    if (profiler_ != nullptr) start(name, suffix);
+  }
+  Timed(const Timed&) = delete;
+  Timed& operator=(const Timed&) = delete;
+  ~Timed() {
+    if (profiler_ != nullptr) stop();
+  }
+
+ private:
+  void start(const char* name, const char* suffix);
+  void stop() noexcept;
+
+  Profiler* profiler_;
+  ProfileEntry* entry_ = nullptr;
+  double start_ = 0;
+  std::int64_t bytes_before_ = 0;
+};
+
+}  // namespace xgrad::detail

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <string>
+#include <vector>
+
+namespace xgrad {
+
+namespace detail {
+class Timed;
+}
+
+/// What one op has cost. Its backward formula is another entry, such as "linear backward".
+struct ProfileEntry {
+  std::string name;
+  std::int64_t calls = 0;
+  /// By the clock, the op's workers and the ops that it calls included.
+  double seconds = 0;
+  /// The size of the tensors that it made, temporary ones included.
+  std::int64_t bytes = 0;
+};
+
+/// While it lives, it measures the ops and optimizer steps that this thread runs. Views cost too little to be listed.
+///
+///     Profiler profiler;
+///     train_one_step();
+///     std::cout << profiler;
+class Profiler {
+ public:
+  [[nodiscard]] Profiler();
+  Profiler(const Profiler&) = delete;
+  Profiler& operator=(const Profiler&) = delete;
+  ~Profiler();
+
+  /// The costliest first.
+  std::vector<ProfileEntry> entries() const;
+  /// The time since it was made.
+  double seconds() const;
+
+ private:
+  friend class detail::Timed;
+  std::vector<ProfileEntry> entries_;
+  double start_;
+  Profiler* previous_;
+};
+
+/// A table of the entries, and of the time spent outside ops.
+std::ostream& operator<<(std::ostream& out, const Profiler& profiler);
+
+}  // namespace xgrad
