@@ -144,6 +144,9 @@ Tensor Optimizer::step(const Closure& closure) {
   if (core().evaluating) fail("step: not allowed while an EvalWeightsGuard has put other weights in the model");
   detail::thread_mode.has_stepped = true;
   const NoGradGuard no_grad;
+  // A closure's ops are listed by their own names.
+  if (closure) return take_step(closure);
+  const detail::Timed timed("optimizer step");
   return take_step(closure);
 }
 
