@@ -25,20 +25,18 @@ class Job final : public bench::Workload {
 std::unique_ptr<bench::Workload> load(const std::string& kind, const bench::Sizes& sizes) {
   const char* folder = std::getenv("XGRAD_BENCH_FOLDER");
   const std::string stem = std::string(folder != nullptr ? folder : ".") + "/";
-  if (kind == "save") {
+  if (kind == "save" || kind == "save-durably") {
     xg::manual_seed(0);
     xg::State state = xg::State::dict();
     for (std::int64_t i = 0; i < sizes.at(0); ++i) state[std::to_string(i)] = xg::rand({sizes.at(1)});
-    return std::make_unique<Job>([stem, state] {
-      xg::io::save(stem + "xgrad.pt", state);
+    return std::make_unique<Job>([stem, state, durable = kind != "save"] {
+      xg::io::save(stem + "xgrad.pt", state, {.durable = durable});
       return state["0"].tensor()[-1].item<double>();
     });
   }
   if (kind == "load") {
-    return std::make_unique<Job>([stem] {
-      const auto last = xg::io::load(stem + "xgrad.pt")["0"].tensor()[-1].item<double>();
-      xg::empty_cache();  // so that each load gets new memory, as a program's one load does
-      return last;
+    return std::make_unique<Job>([stem, kept = xg::State::list()]() mutable {
+      return kept.elements().emplace_back(xg::io::load(stem + "xgrad.pt"))["0"].tensor()[-1].item<double>();
     });
   }
   if (kind == "csv") {

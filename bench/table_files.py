@@ -8,26 +8,40 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from harness import BUILD, Options, Side, figure, row, start, table, times
+from harness import BUILD, Options, figure, row, start, table, times
 
 TENSORS, ELEMENTS = 64, 2**22
 MEGABYTES = TENSORS * ELEMENTS * 4 / 1e6
+CALLS = {
+    "save-durably": "save (`torch.save`, fsync and rename)",
+    "save": "save with `.durable = false` (`torch.save` alone)",
+    "load": "load, from the page cache",
+}
 
 
-def take_turns(sides: list[Side], options: Options, folder: Path) -> list[float]:
-    """Each side's median seconds. What one has left unwritten goes to the disk before the next is timed."""
-    samples: list[list[float]] = [[] for _ in sides]
+def take_turns(workload: str, options: Options, folder: Path) -> tuple[list[float], float]:
+    """Each side's median seconds, and xgrad's peak megabytes.
+
+    Each call is a new process's first, as in a real program: a second load would reuse the memory of the first.
+    """
+    rounds = []
+    peak = 0.0
     for _ in range(3 if options.quick else 9):
-        results = set()
-        for side, seconds in zip(sides, samples, strict=True):
-            elapsed, result = side.run(1)
-            seconds.append(elapsed)
-            results.add(round(result, 5))
-            for path in folder.glob("*.pt"):
-                with path.open("rb") as file:
-                    os.fsync(file)
-        assert len(results) == 1, f"the sides hold different values: {results}"
-    return [statistics.median(seconds) for seconds in samples]
+        answers = []
+        with start("files", options) as sides:
+            for side in sides:
+                side.ask(f"threads {options.threads[-1]}")
+                side.ask(f"load {workload}")
+            for side in sides:
+                answers.append(side.run(1))
+                for path in folder.glob("*.pt"):  # what one side has left unwritten must not slow the next
+                    with path.open("rb") as file:
+                        os.fsync(file)
+            peak = max(peak, sides[0].megabytes("VmHWM"))
+        seconds, results = zip(*answers, strict=True)
+        assert math.isclose(min(results), max(results), rel_tol=1e-6), f"the sides hold different values: {results}"
+        rounds.append(seconds)
+    return [statistics.median(seconds) for seconds in zip(*rounds, strict=True)], peak
 
 
 def checkpoints(options: Options, folder: Path) -> None:
@@ -35,14 +49,10 @@ def checkpoints(options: Options, folder: Path) -> None:
     table(
         f"A checkpoint of {MEGABYTES:,.0f} MB", "Call", "xgrad, s", *peers, "Ratio", "xgrad's peak memory, to the size"
     )
-    for call in ("save", "load"):
-        with start("files", options) as sides:
-            for side in sides:
-                side.ask(f"threads {options.threads[-1]}")
-                side.ask(f"load {call} {TENSORS} {ELEMENTS}")
-            seconds = take_turns(sides, options, folder)
-            ratio = min(seconds[1:], default=math.nan) / seconds[0]
-            row(call, *map(figure, seconds), times(ratio, 1), times(sides[0].megabytes("VmHWM") / MEGABYTES))
+    for call, label in CALLS.items():
+        seconds, peak = take_turns(f"{call} {TENSORS} {ELEMENTS}", options, folder)
+        ratio = min(seconds[1:], default=math.nan) / seconds[0]
+        row(label, *map(figure, seconds), times(ratio, 1), times(peak / MEGABYTES))
 
 
 def tables(options: Options, folder: Path) -> None:
@@ -53,9 +63,7 @@ def tables(options: Options, folder: Path) -> None:
     for rows in (100_000, 1_000_000):
         path = folder / f"{rows}.csv"
         path.write_text("a,b,c,d,e,f,g,h,label\n" + "".join(lines) * (rows // len(lines)))
-        with start("files", replace(options, alone=True)) as sides:
-            sides[0].ask(f"load csv {rows}")
-            seconds += take_turns(sides, options, folder)
+        seconds += take_turns(f"csv {rows}", replace(options, alone=True), folder)[0]
         row(f"{rows:,}", figure(path.stat().st_size / 1e6), figure(seconds[-1]), times(seconds[-1] / seconds[0]))
 
 

@@ -69,7 +69,8 @@ State read(Input&& input, const LoadOptions& options) {
 void save(const std::string& path, const State& state, const SaveOptions& options) {
   in_context("save: " + path, [&] {
     const Format format = options.format ? *options.format : format_of(path);
-    replace_file(path, [&](std::ostream& out) { write(out, state, format, options.compress); });
+    replace_file(
+        path, [&](std::ostream& out) { write(out, state, format, options.compress); }, options.durable);
   });
 }
 

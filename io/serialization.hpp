@@ -18,6 +18,8 @@ struct SaveOptions {
   std::optional<Format> format{};
   /// Deflates an `.npz` archive, like `numpy.savez_compressed`.
   bool compress = false;
+  /// Waits until the file is on the disk. Without that a save still survives a killed process, but not a power cut.
+  bool durable = true;
 };
 
 /// The keyword argument of `load`.

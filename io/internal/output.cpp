@@ -21,7 +21,8 @@ namespace fs = std::filesystem;
 /// with leftovers, and a lock keeps two writers apart.
 class PartialFile final : public std::streambuf {
  public:
-  explicit PartialFile(const fs::path& target) : target_(target), path_(target.string() + ".partial") {
+  PartialFile(const fs::path& target, bool durable)
+      : target_(target), path_(target.string() + ".partial"), durable_(durable) {
     do {
       if (descriptor_ >= 0) ::close(descriptor_);  // the writer that we waited for has renamed this one
       descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
@@ -46,9 +47,11 @@ class PartialFile final : public std::streambuf {
 
   void commit() {
     drain();
-    if (::fsync(descriptor_) != 0 && errno != EINVAL) fail_system("write it");
+    if (sent_ > 0 && ::ftruncate(descriptor_, size_) != 0) fail_system("write it");  // gives back unused room
+    if (durable_ && ::fsync(descriptor_) != 0 && errno != EINVAL) fail_system("write it");
     if (::rename(path_.c_str(), target_.c_str()) != 0) fail_system("replace it");
     committed_ = true;
+    if (!durable_) return;
     // The new name is durable only once its folder is.
     const int folder = ::open(fs::absolute(target_).parent_path().c_str(), O_RDONLY | O_CLOEXEC);
     if (folder < 0) return;
@@ -58,7 +61,7 @@ class PartialFile final : public std::streambuf {
 
  private:
   static constexpr std::size_t buffer_bytes = 1 << 18;
-  static constexpr std::int64_t writeback_bytes = 1 << 23;
+  static constexpr std::int64_t stretch_bytes = 1 << 23;
 
   bool still_named() const {
     struct stat opened {};
@@ -68,15 +71,18 @@ class PartialFile final : public std::streambuf {
 
   void put(std::string_view bytes) {
     while (!bytes.empty()) {
-      const auto count = ::pwrite(descriptor_, bytes.data(), std::min<std::size_t>(bytes.size(), writeback_bytes), at_);
+      const auto count = ::pwrite(descriptor_, bytes.data(), std::min<std::size_t>(bytes.size(), stretch_bytes), at_);
       if (count < 0 && errno == EINTR) continue;
       if (count <= 0) fail_system("write it");
       bytes.remove_prefix(count);
       at_ += count;
+      size_ = std::max(size_, at_);
 #ifdef __linux__
-      // The disk works while we do, which leaves `fsync` little to wait for.
-      for (; sent_ + writeback_bytes <= at_; sent_ += writeback_bytes) {
-        ::sync_file_range(descriptor_, sent_, writeback_bytes, SYNC_FILE_RANGE_WRITE);
+      // Two hints, which may fail. Room that is claimed in one piece fills faster; and a disk that works while we do
+      // leaves `fsync` little to wait for.
+      for (; sent_ + stretch_bytes <= at_; sent_ += stretch_bytes) {
+        ::fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, sent_ + stretch_bytes, 2 * stretch_bytes);
+        if (durable_) ::sync_file_range(descriptor_, sent_, stretch_bytes, SYNC_FILE_RANGE_WRITE);
       }
 #endif
     }
@@ -111,16 +117,18 @@ class PartialFile final : public std::streambuf {
 
   fs::path target_;
   std::string path_;
+  bool durable_;
   int descriptor_ = -1;
   bool committed_ = false;
   std::string pending_;
   std::int64_t at_ = 0;    // where `pending_` goes
-  std::int64_t sent_ = 0;  // how much is on its way to the disk
+  std::int64_t sent_ = 0;  // the bytes in whole stretches
+  std::int64_t size_ = 0;
 };
 
 }  // namespace
 
-void replace_file(const std::string& path, const std::function<void(std::ostream&)>& write) {
+void replace_file(const std::string& path, const std::function<void(std::ostream&)>& write, bool durable) {
   std::error_code error;
   if (path.empty()) fail("the file's name is empty");
   if (fs::is_directory(path, error)) fail("it is a folder, not a file");
@@ -135,7 +143,7 @@ void replace_file(const std::string& path, const std::function<void(std::ostream
   for (int i = 0; i < most_links && fs::is_symlink(target, error); ++i) {
     target = target.parent_path() / fs::read_symlink(target, error);
   }
-  PartialFile file(target);
+  PartialFile file(target, durable);
   file.prepare();
   std::ostream out(&file);
   out.exceptions(std::ios::badbit);  // lets the buffer's own error through

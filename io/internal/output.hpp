@@ -8,8 +8,8 @@
 
 namespace xgrad::detail {
 
-/// Replaces a file by what `write` produces, atomically and durably. A device or a pipe is simply written to.
-void replace_file(const std::string& path, const std::function<void(std::ostream&)>& write);
+/// Replaces a file by what `write` produces, atomically. A device or a pipe is simply written to.
+void replace_file(const std::string& path, const std::function<void(std::ostream&)>& write, bool durable = true);
 /// Whether `out` is the stream of a `replace_file`. Others may accept a seek and ignore it, as in append mode.
 bool can_rewind(const std::ostream& out);
 

@@ -1,7 +1,10 @@
 #include <zip.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <ctime>
+#include <mutex>
+#include <optional>
 #include <sstream>
 #include <tuple>
 #include <xgrad/io/internal/elements.hpp>
@@ -9,6 +12,7 @@
 #include <xgrad/io/internal/text.hpp>
 #include <xgrad/io/internal/zip.hpp>
 #include <xgrad/tensor/internal/copy.hpp>
+#include <xgrad/tensor/threads.hpp>
 
 namespace xgrad::detail {
 
@@ -38,6 +42,17 @@ class ZipStream {
     fail("its zip archive is cut short or damaged ({})", complaint);
   }
 
+  Input& input() const { return *in_; }
+
+  /// Where a stored file's bytes start. libzip does not say, but shows it when it fetches the first one.
+  std::optional<std::int64_t> locate(zip* archive, zip_uint64_t index) {
+    const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(zip_fopen_index(archive, index, 0), zip_fclose);
+    char first = 0;
+    last_read_ = 0;
+    if (file && zip_fread(file.get(), &first, 1) == 1 && last_read_ == 1) return at_ - 1;
+    return {};
+  }
+
  private:
   static zip_int64_t callback(void* self, void* data, zip_uint64_t length, zip_source_cmd_t command) noexcept {
     auto& stream = *static_cast<ZipStream*>(self);
@@ -64,7 +79,8 @@ class ZipStream {
       }
       case ZIP_SOURCE_READ:
         if (in_ == nullptr) return 0;
-        count = std::min(count, in_->remaining());
+        if (in_->position() != at_) in_->seek(at_);
+        count = last_read_ = std::min(count, in_->remaining());
         in_->read(data, count);
         at_ += count;
         return count;
@@ -80,7 +96,6 @@ class ZipStream {
         const zip_int64_t target =
             zip_source_seek_compute_offset(at_, in_ != nullptr ? in_->size() : written_, data, length, &error_);
         if (target < 0) return -1;
-        if (target != at_ && in_ != nullptr) in_->seek(target);
         if (target != at_ && out_ != nullptr) out_->seekp(target);
         at_ = target;
         return 0;
@@ -93,11 +108,14 @@ class ZipStream {
   std::ostream* out_;
   std::int64_t at_ = 0;
   std::int64_t written_ = 0;
+  std::int64_t last_read_ = 0;
   zip_error_t error_{};
   std::exception_ptr thrown_;
 };
 
 namespace {
+
+constexpr std::int64_t piece_bytes = 1 << 18;  // still in the cache when its checksum is taken
 
 class ZipFile final : public Source {
  public:
@@ -113,9 +131,8 @@ class ZipFile final : public Source {
 
  private:
   void fetch(char* to, std::int64_t count) override {
-    constexpr std::int64_t piece = 1 << 18;  // still in the cache when its checksum is taken
-    for (std::int64_t at = 0; at < count; at += piece) {
-      const std::int64_t wanted = std::min(piece, count - at);
+    for (std::int64_t at = 0; at < count; at += piece_bytes) {
+      const std::int64_t wanted = std::min(piece_bytes, count - at);
       if (zip_fread(file_.get(), to + at, wanted) != wanted) report();
     }
     remaining_ -= count;
@@ -132,6 +149,43 @@ class ZipFile final : public Source {
   std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file_;
   std::int64_t remaining_;
   bool has_checksum_;
+};
+
+/// A large file that is not compressed. Its checksum costs more than reading it, so threads take turns at the input,
+/// and sum their pieces side by side.
+class StoredFile final : public Source {
+ public:
+  StoredFile(const ZipStream& stream, std::int64_t start, const zip_stat_t& stat)
+      : stream_(stream), at_(start), end_(start + static_cast<std::int64_t>(stat.size)), expected_(stat.crc) {}
+
+  std::int64_t remaining() const override { return end_ - at_; }
+
+ private:
+  void fetch(char* to, std::int64_t count) override {
+    const auto length = [&](std::int64_t piece) { return std::min(piece_bytes, count - piece * piece_bytes); };
+    std::vector<uLong> sums((count + piece_bytes - 1) / piece_bytes);
+    std::mutex turn;
+    std::int64_t next = 0;
+    stream_.input().seek(at_);
+    parallel_for(std::ssize(sums), 2, [&](std::int64_t begin, std::int64_t end) {
+      for (; begin < end; ++begin) {
+        std::unique_lock lock(turn);
+        const std::int64_t piece = next++;
+        stream_.input().read(to + piece * piece_bytes, length(piece));
+        lock.unlock();
+        sums[piece] = crc32(0, reinterpret_cast<const Bytef*>(to + piece * piece_bytes), length(piece));
+      }
+    });
+    for (std::int64_t piece = 0; piece < next; ++piece) sum_ = crc32_combine(sum_, sums[piece], length(piece));
+    at_ += count;
+    if (at_ == end_ && expected_ != 0 && sum_ != expected_) stream_.report("CRC error");
+  }
+
+  const ZipStream& stream_;
+  std::int64_t at_;
+  std::int64_t end_;
+  uLong expected_;
+  uLong sum_ = 0;
 };
 
 }  // namespace
@@ -165,6 +219,10 @@ std::unique_ptr<Source> ZipReader::open(const std::string& name) {
     fail("{} declares {} bytes, more than its zip archive can hold", excerpt(name), stat.size);
   }
   unclaimed_ -= stat.comp_size;
+  if (stat.comp_method == ZIP_CM_STORE && stat.size >= 4 * piece_bytes) {
+    if (const auto start = stream_->locate(archive_.get(), stat.index))
+      return std::make_unique<StoredFile>(*stream_, *start, stat);
+  }
   return std::make_unique<ZipFile>(*stream_, archive_.get(), stat);
 }
 

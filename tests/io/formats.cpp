@@ -216,6 +216,18 @@ TEST_CASE("a PyTorch file keeps sharing and requires_grad, and leaves out what n
   CHECK(saved(zeros, {.format = io::Format::npz, .compress = true}).size() < 1000);
 }
 
+TEST_CASE("a large file takes no more room than its size") {
+  const test::Folder folder;
+  const Tensor large = xg::arange(1'200'000);
+  for (const char* name : {"a.pt", "a.npy"}) {
+    io::save(folder / name, large);
+    CHECK(same_bits(io::load(folder / name).tensor(), large));
+    struct stat file {};
+    REQUIRE(::stat((folder / name).c_str(), &file) == 0);
+    CHECK(file.st_blocks * 512 < 2 * file.st_size);
+  }
+}
+
 TEST_CASE("more storages than a plain zip archive can list") {
   State many = State::list();
   for (int i = 0; i < 66000; ++i) many.elements().emplace_back(xg::full({}, i));
@@ -253,7 +265,7 @@ TEST_CASE("a save goes through a link or a pipe, keeps permissions, and takes tu
   fs::create_symlink("real.pt", folder / "link.pt");
   io::save(folder / "link.pt", 1);
   fs::permissions(folder / "real.pt", fs::perms::owner_read | fs::perms::owner_write);
-  io::save(folder / "link.pt", 2);
+  io::save(folder / "link.pt", 2, {.durable = false});
   CHECK(io::load(folder / "real.pt").integer() == 2);
   CHECK(fs::status(folder / "real.pt").permissions() == (fs::perms::owner_read | fs::perms::owner_write));
 
@@ -334,9 +346,17 @@ TEST_CASE("declared sizes and nesting are refused before anything is allocated")
 }
 
 TEST_CASE("a changed bit in a tensor of an archive is noticed") {
-  const State state = {{"a", xg::full({100}, 'x', {.dtype = xg::uint8})}};
-  for (const io::Format format : {io::Format::pytorch, io::Format::npz}) {
-    CHECK_ERROR("CRC", loaded(replaced(saved(state, {.format = format}), "xxxx", "xxyx")));
+  for (const std::int64_t size : {100, 1'500'001}) {
+    const State state = {{"a", xg::full({size}, 'x', {.dtype = xg::uint8})}, {"b", xg::arange(size / 8)}};
+    for (const io::Format format : {io::Format::pytorch, io::Format::npz}) {
+      const std::string whole = saved(state, {.format = format});
+      for (const int threads : {1, 3}) {
+        test::with_threads(threads, [&] {
+          CHECK(same_state(loaded(whole), state));
+          CHECK_ERROR("CRC", loaded(replaced(whole, "xxxx", "xxyx")));
+        });
+      }
+    }
   }
 }
 
