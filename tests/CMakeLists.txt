@@ -23,7 +23,7 @@ foreach(module IN LISTS XGRAD_MODULES)
     if(XGRAD_PRECOMPILE)
       target_precompile_headers(test_${module} REUSE_FROM xgrad_test_support)
     endif()
-    catch_discover_tests(test_${module} TEST_PREFIX "${module}: " PROPERTIES SKIP_REGULAR_EXPRESSION "test skipped: ")
+    catch_discover_tests(test_${module} TEST_PREFIX ${module}: PROPERTIES SKIP_REGULAR_EXPRESSION "test skipped: ")
   endif()
 endforeach()
 

@@ -51,5 +51,5 @@ check_arm64() {
   [[ -d $XGRAD_SYSROOT ]] || unpack_arm64_libraries "$XGRAD_SYSROOT"
   configure arm64
   cmake --build "$root/build/arm64" --target test_tensor test_optim
-  run_tests arm64 --tests-regex '^(tensor|optim): ' "$@"
+  run_tests arm64 --tests-regex '^(tensor|optim):' "$@"
 }

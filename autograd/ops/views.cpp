@@ -250,6 +250,7 @@ std::vector<Tensor> split(const Tensor& x, const std::vector<std::int64_t>& size
   }
   if (total != length) fail("split: the sizes sum to {}, but dimension {} of {} has {}", total, dim, x.shape(), length);
   std::vector<Tensor> pieces;
+  pieces.reserve(sizes.size());
   std::int64_t start = 0;
   for (const std::int64_t size : sizes) pieces.push_back(narrow(x, dim, std::exchange(start, start + size), size));
   return pieces;

@@ -9,7 +9,9 @@ namespace xgrad::detail {
 namespace {
 
 void check_options(const io::CsvOptions& options) {
-  if (options.sep == '"' || options.sep == '\n' || options.sep == '\r') fail("sep cannot be a quote or a line end");
+  if (options.sep && std::string_view("\"\n\r").find(*options.sep) != std::string_view::npos) {
+    fail("sep cannot be a quote or a line end");
+  }
   if (options.decimal && options.decimal != '.' && options.decimal != ',') {
     fail("decimal must be '.' or ',', not {}", excerpt({&*options.decimal, 1}));
   }

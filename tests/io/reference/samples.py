@@ -50,7 +50,7 @@ def exotic() -> dict[str, object]:
         "int16": torch.full((24,), -300, dtype=torch.int16),
         "uint16": torch.full((24,), 60000, dtype=torch.uint16),
         "ordered": collections.OrderedDict(b=1, a=2),
-        "default": collections.defaultdict(dict, {3: 4}),
+        "default": collections.defaultdict[int, object](dict, {3: 4}),
         "counter": collections.Counter([30, 30]),
         "set": {7},
         "size": torch.Size([2, 3]),
@@ -74,11 +74,11 @@ def members(state: object, protocol: int = 2) -> dict[str, bytes]:
 
 def write_zip(path: Path, files: dict[str, bytes]) -> None:
     """Deflated, and with zip64 records however small it is."""
-    limit, zipfile.ZIP64_LIMIT = zipfile.ZIP64_LIMIT, 0  # type: ignore[attr-defined]
+    limit, zipfile.ZIP64_LIMIT = zipfile.ZIP64_LIMIT, 0  # type: ignore[misc]
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in files.items():
             archive.writestr(name, content)
-    zipfile.ZIP64_LIMIT = limit  # type: ignore[attr-defined]
+    zipfile.ZIP64_LIMIT = limit  # type: ignore[misc]
 
 
 def write_pytorch(folder: Path) -> None:
