@@ -54,7 +54,7 @@ CHANGES: dict[str, Case] = {
         "history_size": 2,
         "maximize": True,
         "line_search_fn": "strong_wolfe",
-        "too_short": WOLFE | {"lr": 0.002, "max_iter": 1, "max_eval": 9},
+        "too_short": WOLFE | {"lr": 0.15, "max_iter": 1, "max_eval": 9},
         "too_long": WOLFE | {"lr": 40, "max_iter": 1, "max_eval": 9},
         "no_budget": WOLFE | {"lr": 5, "max_iter": 1, "max_eval": 2},
     },
