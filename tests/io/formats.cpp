@@ -347,7 +347,7 @@ TEST_CASE("declared sizes and nesting are refused before anything is allocated")
 
 TEST_CASE("a changed bit in a tensor of an archive is noticed") {
   for (const std::int64_t size : {100, 1'500'001}) {
-    const State state = {{"a", xg::full({size}, 'x', {.dtype = xg::uint8})}, {"b", xg::arange(size / 8)}};
+    const State state = {{"a", xg::full({size}, int{'x'}, {.dtype = xg::uint8})}, {"b", xg::arange(size / 8)}};
     for (const io::Format format : {io::Format::pytorch, io::Format::npz}) {
       const std::string whole = saved(state, {.format = format});
       for (const int threads : {1, 3}) {
