@@ -11,7 +11,7 @@ class Scalar {
   template <class T>
   requires std::is_arithmetic_v<T> Scalar(T value) : real_(static_cast<double>(value)) {
     if constexpr (std::integral<T>) {
-      integer_ = static_cast<std::int64_t>(value);
+      integer_ = static_cast<std::int64_t>(value);  // NOLINT(bugprone-signed-char-misuse)
       dtype_ = std::same_as<T, bool> ? boolean : int64;
     }
   }
