@@ -150,7 +150,7 @@ TEST_CASE("16-bit floats widen exactly and narrow to the nearest, ties to even")
 TEST_CASE("copies, elementwise ops and sums do not depend on strides or threads") {
   const xg::Tensor counting = xg::arange(3 * 211 * 157, {.dtype = xg::float32}).view({3, 211, 157});
   const xg::Tensor turned = counting.transpose(1, 2);
-  std::vector<double> expected;
+  std::vector<int> expected;
   for (int block = 0; block < 3; ++block) {
     for (int i = 0; i < 157 * 211; ++i) expected.push_back(block * 157 * 211 + i % 211 * 157 + i / 211);
   }
@@ -160,8 +160,8 @@ TEST_CASE("copies, elementwise ops and sums do not depend on strides or threads"
     std::vector<xg::Tensor> sums;
     for (const int threads : {1, 3}) {
       test::with_threads(threads, [&] {
-        CHECK(turned.contiguous().to_vector<double>() == expected);
-        CHECK((turned + xg::zeros({211}, {.dtype = xg::int32})).to_vector<double>() == expected);
+        CHECK(turned.contiguous().to_vector<int>() == expected);
+        CHECK((turned + xg::zeros({211}, {.dtype = xg::int32})).to_vector<int>() == expected);
         sums.push_back(xg::cat({noise.sum().view({1}), noise.sum({0, 1}), noise.sum({0, 2}), noise.sum(0).flatten()}));
       });
     }
