@@ -8,6 +8,14 @@ HWY_INLINE Pack combine(Pack a, Pack b) {
   return fold == Fold::sum ? a + b : fold == Fold::max ? maximum(a, b) : minimum(a, b);
 }
 
+HWY_INLINE Real largest_lane(Pack x) {
+#if HWY_TARGET == HWY_EMU128
+  // Highway's emulation starts from the lowest finite number.
+  if (hn::AllTrue(Tag(), equal(x, -infinity))) return -infinity;
+#endif
+  return hn::GetLane(hn::MaxOfLanes(Tag(), x.raw));
+}
+
 /// Folds by halves, which keeps a sum's error at the logarithm of the count.
 template <Fold fold>
 Real fold_row(const Real* x, Size count) {
@@ -26,7 +34,7 @@ Real fold_row(const Real* x, Size count) {
             [&](Size i, Size n) XGRAD_INLINE_LAMBDA { a = combine<fold>(a, pad(load(x + i, n), n, neutral<fold>)); });
   const Pack all = combine<fold>(combine<fold>(a, b), combine<fold>(c, d));
   if (fold == Fold::sum || !hn::AllFalse(Tag(), is_nan(all))) return sum_of(all);
-  return hn::GetLane(fold == Fold::max ? hn::MaxOfLanes(Tag(), all.raw) : hn::MinOfLanes(Tag(), all.raw));
+  return fold == Fold::max ? largest_lane(all) : -largest_lane(-all);
 }
 
 constexpr Size strip = 512;
@@ -82,7 +90,7 @@ HWY_INLINE Real largest(const Real* x, Size count) {
   Pack top = -infinity;
   for_packs(count,
             [&](Size i, Size n) XGRAD_INLINE_LAMBDA { top = hn::Max(top.raw, pad(load(x + i, n), n, -infinity).raw); });
-  return hn::GetLane(hn::MaxOfLanes(Tag(), top.raw));
+  return largest_lane(top);
 }
 
 bool softmax(Real* out, const Real* x, Size count) {

@@ -121,6 +121,15 @@ TEST_CASE("elementary functions are good to a few units in the last place") {
   });
 }
 
+TEST_CASE("the extremes of a row of infinities are infinite") {
+  test::on_every_simd_target([] {
+    for (const int count : {1, 16, 1000}) {
+      CHECK(xg::full({count}, -INFINITY).amax().item<float>() == -INFINITY);
+      CHECK(xg::full({count}, INFINITY, {.dtype = xg::float64}).amin().item<float>() == INFINITY);
+    }
+  });
+}
+
 TEST_CASE("16-bit floats widen exactly and narrow to the nearest, ties to even") {
   const auto count_faults = []<class T>(T value, int finite_patterns) {
     int faults = 0;
