@@ -112,7 +112,8 @@ def compare(sides: list[Side], workload: str, threads: int, options: Options, tu
         side.ask(f"load {workload}")
         side.run(2)
     trials, losses = zip(*(side.run(3) for side in sides), strict=True)
-    gap = (max(losses) - min(losses)) / abs(losses[0])
+    # A wide model learns a tiny batch by heart, and then its loss is 0 or rounding noise.
+    gap = (max(losses) - min(losses)) / max(abs(losses[0]), 0.01)
     if not (all(map(math.isfinite, losses)) and gap < 1e-3):
         sys.exit(f"the losses of '{workload}' disagree: {losses}")
 
