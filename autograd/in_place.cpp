@@ -93,7 +93,7 @@ Tensor update(const char* op, const Tensor& target, bool saves, const Function& 
   const Tensor values = function(preserved(target), either(preserved(tensor_of(sources)), sources)...);
   const auto kind = [](DType dtype) { return is_floating_point(dtype) ? 2 : dtype != boolean ? 1 : 0; };
   if (kind(values.dtype()) > kind(target.dtype())) {
-    fail("{}: the result is {}, which a {} tensor cannot hold", op, values.dtype(), target.dtype());
+    fail("{}: the result is {}, which a tensor of {} cannot hold", op, values.dtype(), target.dtype());
   }
   is_recorded ? write_recorded(op, target, values, false) : write(array(target), array(values));
   return target;

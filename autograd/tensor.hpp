@@ -135,6 +135,9 @@ class Tensor {
 
   /// A view of one slice along the first dimension. A negative index counts from the end.
   Tensor operator[](std::int64_t index) const { return select(0, index); }
+  /// A fraction would be cut off silently.
+  template <std::floating_point T>
+  void operator[](T index) const = delete;
   /// A copy of the slices that an integer tensor names, or that a boolean one marks. It can be assigned to.
   detail::Selection operator[](const Tensor& index) const;
   /// Python's `x[:, -1, ::2]` is `x[{Slice(), -1, Slice({}, {}, 2)}]`; see `Index`. It can be assigned to.

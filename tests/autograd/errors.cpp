@@ -126,3 +126,12 @@ TEST_CASE("an undefined tensor is an error, not a crash") {
   CHECK_ERROR("undefined", xg::ones({1})[none]);
   CHECK_ERROR("undefined", xg::zeros_like(none));
 }
+
+TEST_CASE("a fraction is no index") {
+  const auto takes = []<class Index>(Index) {
+    return requires(xg::Tensor x, Index index) { x[index]; };
+  };
+  CHECK(takes(1));
+  CHECK(takes(std::size_t{1}));
+  CHECK_FALSE(takes(1.7));
+}
