@@ -80,11 +80,12 @@ void multiply(const Product<T>& product) {
   const Product<T>& p = product;
   if (p.m == 0 || p.n == 0) return;
   if (p.k == 0) return write_start(p);
-  // A thin product waits for memory, so each number counts as several multiplications.
   const bool by_rows = p.m >= p.n;
   const std::int64_t length = by_rows ? p.m : p.n;
   const std::int64_t unit = by_rows ? 4 : 16;
-  const std::int64_t unit_cost = unit * std::max<std::int64_t>(by_rows ? p.n : p.m, 4) * p.k;
+  // The parts of one product share their inputs, which must travel between the cores, so they need four times the work
+  // of separate ones to pay. A thin product waits for memory, and costs as much as one of 16 rows.
+  const std::int64_t unit_cost = unit / 4 * std::max<std::int64_t>(by_rows ? p.n : p.m, 16) * p.k;
   parallel_for((length + unit - 1) / unit, grain_for_products(unit_cost), [&](std::int64_t begin, std::int64_t end) {
     const std::int64_t row = by_rows ? begin * unit : 0;
     const std::int64_t column = by_rows ? 0 : begin * unit;
