@@ -13,7 +13,7 @@ namespace detail {
 /// A strided view over the span of memory that the tensor covers.
 template <class T>
 auto xtensor_view(const char* op, const Tensor& x) {
-  std::shared_ptr<void> owner = lend_memory(op, x, /*writable=*/!std::is_const_v<T>);
+  std::shared_ptr<void> owner = lend_memory(op, x, dtype_of<T>, /*writable=*/!std::is_const_v<T>);
   xt::svector<std::size_t> shape;
   xt::svector<std::ptrdiff_t> strides;
   std::int64_t span = 1;

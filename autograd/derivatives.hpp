@@ -7,6 +7,7 @@
 
 namespace xgrad {
 
+/// The keyword arguments of `jacobian`, `hessian`, `vjp` and `hvp`.
 struct DerivativeOptions {
   /// Records the computation, so that the result can be differentiated.
   bool create_graph = false;

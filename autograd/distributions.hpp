@@ -10,6 +10,7 @@ class Normal {
  public:
   Normal(Operand loc, Operand scale);
 
+  /// The parameters and moments, in the batch's shape.
   const Tensor& loc() const { return loc_; }
   const Tensor& scale() const { return scale_; }
   const Tensor& mean() const { return loc_; }
@@ -48,6 +49,7 @@ class Categorical {
   const Tensor& probs() const { return probs_; }
   /// Their logarithms.
   const Tensor& logits() const { return logits_; }
+  /// The shape without the classes.
   Shape batch_shape() const;
 
   /// Draws int64 classes. Their shape is `sample_shape` followed by the batch's.

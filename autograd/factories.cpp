@@ -123,8 +123,9 @@ Tensor detail::from_memory(const void* data, DType dtype, bool writable, const S
   return finish(make_tensor(std::move(elements)), options.requires_grad);
 }
 
-std::shared_ptr<void> detail::lend_memory(const char* op, const Tensor& x, bool writable) {
+std::shared_ptr<void> detail::lend_memory(const char* op, const Tensor& x, DType dtype, bool writable) {
   const Array& elements = array(op, x);
+  if (dtype != elements.dtype) fail("{}: the tensor is {}, not {}: convert it with to()", op, elements.dtype, dtype);
   if (writable) {
     if (is_grad_enabled() && (x.requires_grad() || impl(x).hides_tracked_base)) {
       fail("{}: writes to a tensor that requires a gradient would not be recorded; use NoGradGuard or detach()", op);
@@ -138,11 +139,17 @@ std::shared_ptr<void> detail::lend_memory(const char* op, const Tensor& x, bool 
 }
 
 Tensor empty(const Shape& shape, const TensorOptions& options) {
+  const Timed timed("empty");
   return finish(make_tensor(shape, options.dtype.value_or(get_default_dtype())), options.requires_grad);
 }
 
-Tensor zeros(const Shape& shape, const TensorOptions& options) { return full(shape, 0.0, options); }
-Tensor ones(const Shape& shape, const TensorOptions& options) { return full(shape, 1.0, options); }
+Tensor zeros(const Shape& shape, const TensorOptions& options) {
+  return filled("zeros", shape, options.dtype.value_or(get_default_dtype()), 0, options.requires_grad);
+}
+
+Tensor ones(const Shape& shape, const TensorOptions& options) {
+  return filled("ones", shape, options.dtype.value_or(get_default_dtype()), 1, options.requires_grad);
+}
 
 Tensor full(const Shape& shape, Scalar value, const TensorOptions& options) {
   return filled("full", shape, options.dtype.value_or(dtype_for(value.dtype())), value, options.requires_grad);

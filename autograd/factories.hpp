@@ -36,6 +36,7 @@ Tensor from_vector(const std::vector<T>& values, const Shape& shape = {-1}, cons
   }
 }
 
+/// The keyword arguments of `from_blob`.
 struct BlobOptions {
   /// In elements, and not negative. Unset, the memory is row-major.
   std::optional<Shape> strides{};
@@ -47,7 +48,7 @@ struct BlobOptions {
 namespace detail {
 Tensor from_memory(const void* data, DType dtype, bool writable, const Shape& shape, const BlobOptions& options);
 /// Keeps the memory of `x` alive for a view outside xgrad. A writable one counts as a write when made and when dropped.
-std::shared_ptr<void> lend_memory(const char* op, const Tensor& x, bool writable);
+std::shared_ptr<void> lend_memory(const char* op, const Tensor& x, DType dtype, bool writable);
 }  // namespace detail
 
 /// A tensor on the caller's memory, without a copy. A pointer to `const` gives a read-only tensor.
@@ -58,6 +59,7 @@ Tensor from_blob(T* data, const Shape& shape, const BlobOptions& options = {}) {
 
 /// A tensor whose elements are not yet set.
 Tensor empty(const Shape& shape, const TensorOptions& options = {});
+/// Every element is 0; is 1.
 Tensor zeros(const Shape& shape, const TensorOptions& options = {});
 Tensor ones(const Shape& shape, const TensorOptions& options = {});
 /// Every element is `value`, whose kind gives the dtype unless one is named.

@@ -4,6 +4,7 @@
 
 namespace xgrad {
 
+/// The keyword arguments of `grad`.
 struct GradOptions {
   /// The gradient with respect to each output. One-element outputs need none.
   std::vector<Tensor> grad_outputs{};

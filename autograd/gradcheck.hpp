@@ -7,6 +7,7 @@ namespace xgrad {
 /// A function from several tensors to one.
 using TensorFunction = std::function<Tensor(const std::vector<Tensor>&)>;
 
+/// The keyword arguments of `gradcheck` and `gradgradcheck`.
 struct GradcheckOptions {
   /// The step of the central differences.
   double eps = 1e-6;

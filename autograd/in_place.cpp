@@ -130,6 +130,7 @@ void detail::check_writable(const char* op, const Array& target) {
 
 Tensor Tensor::copy_(const Tensor& source) const { return assign("copy_", *this, source); }
 Tensor Tensor::fill_(Scalar value) const {
+  const Timed timed("fill_");
   return assign("fill_", *this, as_tensor(value, array("fill_", *this).dtype));
 }
 

@@ -21,6 +21,7 @@ Tensor randperm(std::int64_t n, const RandomOptions& options = {});
 /// 1 with each of the given probabilities, and otherwise 0.
 Tensor bernoulli(const Tensor& probabilities, const GeneratorOptions& options = {});
 
+/// The keyword arguments of `multinomial`.
 struct MultinomialOptions {
   bool replacement = false;
   std::optional<Generator> generator{};

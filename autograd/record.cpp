@@ -36,7 +36,9 @@ bool has_nan(const Tensor& x) {
   return x.defined() && x.is_floating_point() && x.isnan().any().item<bool>();
 }
 
-void fail_undefined(const char* op) { fail("{}: the tensor is undefined", op); }
+void fail_undefined(const char* op) {
+  fail("{}: the tensor is undefined, as is Tensor(), an absent bias, or a grad() that no backward() has filled", op);
+}
 
 // A node's destructor drops its inputs. They wait in a list, so that a long chain does not overflow the stack.
 void Node::destroy() noexcept {

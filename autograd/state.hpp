@@ -16,6 +16,7 @@ namespace xgrad {
 ///     std::int64_t epoch = run["epoch"].integer();
 class State {
  public:
+  /// What a node holds.
   enum class Kind : std::uint8_t { none, boolean, integer, real, string, tensor, list, tuple, dict };
 
   /// A dict's key: a string or an integer. `0` and `"0"` are different keys.
@@ -62,6 +63,7 @@ class State {
   State& operator=(State other) noexcept;
   ~State();
 
+  /// What this node is.
   Kind kind() const;
   bool is_none() const { return kind() == Kind::none; }
   bool is_tensor() const { return kind() == Kind::tensor; }
@@ -69,6 +71,7 @@ class State {
   /// A list or a tuple.
   bool is_sequence() const { return kind() == Kind::list || kind() == Kind::tuple; }
 
+  /// The value of a node of that kind, here and below.
   bool boolean() const;
   /// An integer; a float or a one-element tensor will do if its value is whole.
   std::int64_t integer() const;
@@ -90,6 +93,7 @@ class State {
   /// present; assigning to one adds it.
   const State& operator[](const Key& key) const;
   State& operator[](const Key& key);
+  /// Whether a dict has the key.
   bool contains(const Key& key) const;
   /// Removes a dict's entry, and says whether it was there.
   bool erase(const Key& key);

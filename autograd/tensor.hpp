@@ -57,15 +57,20 @@ class Tensor {
 
   // What it is
 
+  /// False for `Tensor()`, on which every other call is an error.
   bool defined() const { return static_cast<bool>(impl_); }
   DType dtype() const { return impl().array.dtype; }
   const Shape& shape() const { return impl().array.shape; }
   /// The distance between neighbours along each dimension, in elements.
   const Shape& strides() const { return impl().array.strides; }
+  /// The number of dimensions.
   std::int64_t dim() const { return shape().size(); }
+  /// One entry of `shape()` or `strides()`. A negative `dim` counts from the end.
   std::int64_t size(std::int64_t dim) const;
   std::int64_t stride(std::int64_t dim) const;
+  /// The number of elements.
   std::int64_t numel() const { return impl().array.numel; }
+  /// Whether the elements lie in row-major order with no gaps.
   bool is_contiguous() const { return impl().array.contiguous; }
   bool is_floating_point() const { return xgrad::is_floating_point(dtype()); }
   /// Whether the two handles refer to one tensor: Python's `is`.
@@ -100,6 +105,7 @@ class Tensor {
 
   // Gradients
 
+  /// Whether gradients flow to this tensor, or through it.
   bool requires_grad() const { return impl().tracked(); }
   /// Starts or stops recording what is done with this leaf.
   Tensor requires_grad_(bool requires_grad = true) const;
@@ -143,11 +149,20 @@ class Tensor {
   /// Python's `x[:, -1, ::2]` is `x[{Slice(), -1, Slice({}, {}, 2)}]`; see `Index`. It can be assigned to.
   detail::Selection operator[](std::initializer_list<Index> indices) const;
 
+  /// `view`, `reshape` and `expand` to another tensor's shape, and `to` its dtype.
+  Tensor view_as(const Tensor& other) const { return view(other.shape()); }
+  Tensor reshape_as(const Tensor& other) const { return reshape(other.shape()); }
+  Tensor expand_as(const Tensor& other) const { return expand(other.shape()); }
+  Tensor type_as(const Tensor& other) const { return to(other.dtype()); }
+
   // In place. Each returns the tensor itself, and gives the right gradient or throws.
 
+  /// Writes `source`, broadcast and converted, into the elements.
   Tensor copy_(const Tensor& source) const;
+  /// Sets every element to `value`, or to 0.
   Tensor fill_(Scalar value) const;
   Tensor zero_() const { return fill_(0); }
+  /// The functions without the underscore. The result must have this shape, and a dtype of no higher kind.
   Tensor add_(Operand other) const;
   Tensor sub_(Operand other) const;
   Tensor mul_(Operand other) const;
@@ -159,6 +174,7 @@ class Tensor {
   Tensor uniform_(double from = 0, double to = 1, const GeneratorOptions& options = {}) const;
   /// Fills it with normally distributed numbers.
   Tensor normal_(double mean = 0, double std = 1, const GeneratorOptions& options = {}) const;
+  /// `add_`, `sub_`, `mul_` and `div_`.
   Tensor operator+=(Operand other) const { return add_(other); }
   Tensor operator-=(Operand other) const { return sub_(other); }
   Tensor operator*=(Operand other) const { return mul_(other); }
@@ -260,6 +276,8 @@ class Tensor {
   }
   Tensor max() const { return xgrad::max(*this); }
   Tensor min() const { return xgrad::min(*this); }
+  Tensor max(const Tensor& other) const { return xgrad::max(*this, other); }
+  Tensor min(const Tensor& other) const { return xgrad::min(*this, other); }
   ValuesAndIndices max(std::int64_t dim, bool keepdim = false) const;
   ValuesAndIndices min(std::int64_t dim, bool keepdim = false) const;
   ValuesAndIndices sort(const SortOptions& options = {}) const;
@@ -267,6 +285,10 @@ class Tensor {
   ValuesAndIndices topk(std::int64_t k, const TopkOptions& options = {}) const;
 
   Tensor matmul(const Tensor& other) const { return xgrad::matmul(*this, other); }
+  Tensor mm(const Tensor& other) const { return xgrad::mm(*this, other); }
+  Tensor bmm(const Tensor& other) const { return xgrad::bmm(*this, other); }
+  Tensor mv(const Tensor& other) const { return xgrad::mv(*this, other); }
+  Tensor dot(const Tensor& other) const { return xgrad::dot(*this, other); }
   Tensor outer(const Tensor& other) const { return xgrad::outer(*this, other); }
 
   Tensor view(const Shape& shape) const { return xgrad::view(*this, shape); }
@@ -441,12 +463,14 @@ class Selection : public Tensor {
 
 }  // namespace detail
 
+/// `add`, `sub`, `mul`, `div`, `remainder` and `neg`.
 inline Tensor operator+(Operand a, Operand b) { return add(a, b); }
 inline Tensor operator-(Operand a, Operand b) { return sub(a, b); }
 inline Tensor operator*(Operand a, Operand b) { return mul(a, b); }
 inline Tensor operator/(Operand a, Operand b) { return div(a, b); }
 inline Tensor operator%(Operand a, Operand b) { return remainder(a, b); }
 inline Tensor operator-(const Tensor& x) { return neg(x); }
+/// Comparisons, which give boolean tensors.
 inline Tensor operator==(Operand a, Operand b) { return eq(a, b); }
 inline Tensor operator!=(Operand a, Operand b) { return ne(a, b); }
 inline Tensor operator<(Operand a, Operand b) { return lt(a, b); }

@@ -22,7 +22,7 @@ if(TARGET xgrad_distributed)
           FILES_MATCHING PATTERN *.hpp PATTERN internal EXCLUDE)
 endif()
 configure_package_config_file(cmake/xgrad-config.cmake.in xgrad-config.cmake INSTALL_DESTINATION ${package_dir})
-write_basic_package_version_file(xgrad-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(xgrad-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/xgrad-config.cmake ${PROJECT_BINARY_DIR}/xgrad-config-version.cmake
         DESTINATION ${package_dir})
 

@@ -25,6 +25,7 @@ class World {
   /// Waits for the other ranks.
   ~World();
 
+  /// This process's number, from 0, and how many there are.
   int rank() const { return place_.rank; }
   int size() const { return place_.size; }
   /// For `DataLoaderOptions::place`.

@@ -7,13 +7,16 @@
 
 namespace xgrad::nn::init {
 
+/// Every element becomes `value`; 0; 1.
 Tensor constant_(const Tensor& x, Scalar value);
 Tensor zeros_(const Tensor& x);
 Tensor ones_(const Tensor& x);
 /// Uniform on [a, b).
 Tensor uniform_(const Tensor& x, double a = 0, double b = 1, const GeneratorOptions& options = {});
+/// Normal, with the standard deviation `std`.
 Tensor normal_(const Tensor& x, double mean = 0, double std = 1, const GeneratorOptions& options = {});
 
+/// The keyword arguments of `trunc_normal_`.
 struct TruncNormalOptions {
   double mean = 0;
   double std = 1;
@@ -28,6 +31,7 @@ Tensor trunc_normal_(const Tensor& x, const TruncNormalOptions& options = {});
 /// The gain that suits "linear", "conv1d" and its kin, "sigmoid", "tanh", "relu", "leaky_relu" or "selu".
 double calculate_gain(const std::string& nonlinearity, double negative_slope = 0.01);
 
+/// The keyword arguments of `xavier_uniform_`, `xavier_normal_` and `orthogonal_`.
 struct GainOptions {
   double gain = 1;
   std::optional<Generator> generator{};
@@ -39,6 +43,7 @@ Tensor xavier_normal_(const Tensor& x, const GainOptions& options = {});
 /// columns.
 Tensor orthogonal_(const Tensor& x, const GainOptions& options = {});
 
+/// The keyword arguments of `kaiming_uniform_` and `kaiming_normal_`.
 struct KaimingOptions {
   /// The negative slope of "leaky_relu".
   double a = 0;

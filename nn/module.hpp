@@ -156,8 +156,10 @@ namespace xgrad::nn {
 /// A module from one tensor to one tensor. Override `forward`, and call the layer itself.
 class Layer : public Module {
  public:
+  /// The layer's work.
   virtual Tensor forward(const Tensor& x) = 0;
 
+  /// Calls `forward`, and warns of a layer inside that nothing would train.
   Tensor operator()(const Tensor& x) {
     const detail::Call call(*this);
     return forward(x);

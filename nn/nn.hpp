@@ -15,6 +15,7 @@
 #include <xgrad/nn/layers/recurrent.hpp>
 #include <xgrad/nn/layers/reshape.hpp>
 #include <xgrad/nn/layers/transformer.hpp>
+#include <xgrad/nn/layers/upsample.hpp>
 #include <xgrad/nn/module.hpp>
 
 namespace xgrad::nn {

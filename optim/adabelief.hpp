@@ -4,6 +4,7 @@
 
 namespace xgrad::optim {
 
+/// The keyword arguments of `AdaBelief`.
 struct AdaBeliefOptions {
   double lr = 1e-3;
   std::array<double, 2> betas{0.9, 0.999};

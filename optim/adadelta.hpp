@@ -4,6 +4,7 @@
 
 namespace xgrad::optim {
 
+/// The keyword arguments of `Adadelta`.
 struct AdadeltaOptions {
   double lr = 1;
   double rho = 0.9;

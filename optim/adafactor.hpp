@@ -4,6 +4,7 @@
 
 namespace xgrad::optim {
 
+/// The keyword arguments of `Adafactor`.
 struct AdafactorOptions {
   double lr = 1e-2;
   double beta2_decay = -0.8;

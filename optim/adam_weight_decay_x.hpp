@@ -4,6 +4,7 @@
 
 namespace xgrad::optim {
 
+/// The keyword arguments of `AdamWeightDecayX`.
 struct AdamWeightDecayXOptions {
   double lr = 1e-3;
   std::array<double, 2> betas{0.9, 0.999};
@@ -46,6 +47,7 @@ class AdamWeightDecayX : public Elementwise<detail::AdamWeightDecayXRule> {
   AdamWeightDecayX(std::initializer_list<Group> groups, const Options& options = {})
       : AdamWeightDecayX(Params(groups), options) {}
 
+  /// The steps taken so far.
   std::int64_t global_step() const { return global_step_; }
 
  private:

@@ -4,6 +4,7 @@
 
 namespace xgrad::optim {
 
+/// The keyword arguments of `AdEMAMix`.
 struct AdEMAMixOptions {
   double lr = 1e-3;
   std::array<double, 3> betas{0.9, 0.999, 0.9999};

@@ -4,6 +4,7 @@
 
 namespace xgrad::optim {
 
+/// The keyword arguments of `ASGD`.
 struct ASGDOptions {
   double lr = 1e-2;
   double lambd = 1e-4;

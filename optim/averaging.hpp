@@ -8,6 +8,7 @@ namespace xgrad::optim {
 /// not floating-point are copied.
 void ema_update_(TensorList targets, TensorList sources, double decay);
 
+/// The keyword arguments of `WeightAverage`.
 struct AverageOptions {
   /// Set, the average is an exponential moving one (EMA). Unset, all updates weigh the same (SWA).
   std::optional<double> decay{};
@@ -25,10 +26,12 @@ class WeightAverage {
 
   /// Takes in the weights as they are now. The first update copies them.
   void update();
+  /// How often `update` has been called.
   std::int64_t n_averaged() const { return count_; }
   /// One for each weight; none before the first update.
   const std::vector<Tensor>& averages() const { return averages_; }
 
+  /// The count and the averages.
   State state_dict() const;
   void load_state_dict(const State& state);
 

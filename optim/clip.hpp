@@ -4,6 +4,7 @@
 
 namespace xgrad::optim {
 
+/// The keyword arguments of `clip_grad_norm_`.
 struct ClipOptions {
   /// Positive, or infinity for the largest magnitude.
   double norm_type = 2;

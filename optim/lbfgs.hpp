@@ -4,6 +4,7 @@
 
 namespace xgrad::optim {
 
+/// The keyword arguments of `LBFGS`.
 struct LBFGSOptions {
   double lr = 1;
   std::int64_t max_iter = 20;

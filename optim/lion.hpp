@@ -4,6 +4,7 @@
 
 namespace xgrad::optim {
 
+/// The keyword arguments of `Lion`.
 struct LionOptions {
   double lr = 1e-4;
   std::array<double, 2> betas{0.9, 0.99};

@@ -86,8 +86,8 @@ void Lookahead::synchronize() {
       } else if (storage.read_only == nullptr) {
         const DType dtype = detail::compute_type(param.dtype());
         if (slow.dtype() != dtype) slow = detail::copy_as(slow, dtype);
-        detail::Span& span = pass.add(meeting, param, param, {slow}).span;
-        if (state.master.defined()) span.master = detail::array(state.master).as<float>();
+        pass.add(meeting, param, param, {slow},
+                 {.master = state.master.defined() ? detail::array(state.master).as<float>() : nullptr});
         storage.count_write();
       }
     }

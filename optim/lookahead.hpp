@@ -4,6 +4,7 @@
 
 namespace xgrad::optim {
 
+/// The keyword arguments of `Lookahead`.
 struct LookaheadOptions {
   /// The steps between two meetings of the slow and the fast weights.
   std::int64_t k = 5;
@@ -26,6 +27,7 @@ class Lookahead : public Optimizer {
       : Lookahead(std::make_unique<Inner>(std::move(inner)), options) {}
 
   const Options& options() const { return options_; }
+  /// The wrapped optimizer.
   const Optimizer& inner() const { return *inner_; }
   std::string name() const override;
   std::string repr() const override;

@@ -1,6 +1,6 @@
 #include <xgrad/autograd/factories.hpp>
+#include <xgrad/optim/internal/built_in.hpp>
 #include <xgrad/optim/internal/core.hpp>
-#include <xgrad/optim/optim.hpp>
 
 namespace xgrad::optim {
 namespace {
@@ -17,31 +17,8 @@ std::unique_ptr<Optimizer> make_one(const Params& params, const OptionSet* optio
   return std::make_unique<T>(params, options != nullptr ? options->as<Options>() : Options{});
 }
 
-constexpr auto makers = std::to_array<Maker>({
-    {"AdaBelief", make_one<AdaBelief>},
-    {"Adadelta", make_one<Adadelta>},
-    {"Adafactor", make_one<Adafactor>},
-    {"Adagrad", make_one<Adagrad>},
-    {"Adam", make_one<Adam>},
-    {"Adamax", make_one<Adamax>},
-    {"AdamW", make_one<AdamW>},
-    {"AdamWeightDecayX", make_one<AdamWeightDecayX>},
-    {"AdEMAMix", make_one<AdEMAMix>},
-    {"ASGD", make_one<ASGD>},
-    {"DiffGrad", make_one<DiffGrad>},
-    {"LAMB", make_one<LAMB>},
-    {"LBFGS", make_one<LBFGS>},
-    {"Lion", make_one<Lion>},
-    {"Muon", make_one<Muon>},
-    {"NAdam", make_one<NAdam>},
-    {"Prodigy", make_one<Prodigy>},
-    {"RAdam", make_one<RAdam>},
-    {"RMSprop", make_one<RMSprop>},
-    {"Rprop", make_one<Rprop>},
-    {"ScheduleFreeAdamW", make_one<ScheduleFreeAdamW>},
-    {"SGD", make_one<SGD>},
-    {"Yogi", make_one<Yogi>},
-});
+#define XGRAD_MAKER(Name) {#Name, make_one<Name>},
+constexpr auto makers = std::to_array<Maker>({XGRAD_OPTIMIZERS(XGRAD_MAKER, XGRAD_MAKER)});
 
 const Maker& maker_of(std::string_view name) {
   for (const Maker& maker : makers) {

@@ -4,6 +4,7 @@
 
 namespace xgrad::optim {
 
+/// The keyword arguments of `Muon`.
 struct MuonOptions {
   double lr = 1e-3;
   double weight_decay = 0.1;

@@ -4,6 +4,7 @@
 
 namespace xgrad::optim {
 
+/// The keyword arguments of `NAdam`.
 struct NAdamOptions {
   double lr = 2e-3;
   std::array<double, 2> betas{0.9, 0.999};

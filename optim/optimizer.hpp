@@ -52,6 +52,7 @@ class Optimizer {
 
   /// The options that a group has unless it names others.
   const OptionSet& defaults() const;
+  /// The groups, in the order in which they were given.
   std::deque<ParamGroup>& param_groups();
   const std::deque<ParamGroup>& param_groups() const;
   /// Adds parameters, which start with fresh state. A scheduler takes them on at once.

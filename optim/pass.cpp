@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <span>
 #include <xgrad/optim/internal/pass.hpp>
 #include <xgrad/tensor/internal/copy.hpp>
 #include <xgrad/tensor/threads.hpp>
@@ -69,18 +70,17 @@ void for_each_magnitude(const PoolVector<const Array*>& arrays, const Visit& vis
 
 }  // namespace
 
-void Pass::stage(Span& span, const Array& param, const Array& grad) {
-  if (!param.contiguous) span.param = staged_.emplace_back(param, dense(param, param.dtype)).second.data;
-  if (&grad == &param) {
-    span.grad = span.param;
-  } else if (!grad.contiguous) {
-    span.grad = staged_.emplace_back(Array(), dense(grad, grad.dtype)).second.data;
-  }
+std::pair<void*, const void*> Pass::stage(const Array& param, const Array& grad) {
+  void* const values =
+      param.contiguous ? param.data : staged_.emplace_back(param, dense(param, param.dtype)).second.data;
+  if (&grad == &param) return {values, values};
+  return {values, grad.contiguous ? grad.data : staged_.emplace_back(Array(), dense(grad, grad.dtype)).second.data};
 }
 
 double Pass::run_units(std::int64_t begin, std::int64_t end) const {
-  auto task = begin == 0 ? tasks_.begin() : std::ranges::upper_bound(tasks_, begin, {}, &Task::end);
-  std::int64_t start = task == tasks_.begin() ? 0 : std::prev(task)->end;
+  const std::span tasks(tasks_.data(), count_);
+  auto task = begin == 0 ? tasks.begin() : std::ranges::upper_bound(tasks, begin, {}, &Task::end);
+  std::int64_t start = task == tasks.begin() ? 0 : std::prev(task)->end;
   double total = 0;
   for (; start < end; start = task->end, ++task) {
     if (start >= begin && task->end <= end) {
@@ -94,8 +94,7 @@ double Pass::run_units(std::int64_t begin, std::int64_t end) const {
 }
 
 void Pass::run(bool flush) {
-  if (tasks_.empty()) return;
-  parallel_for(tasks_.back().end, grain_for(unit), [&](std::int64_t begin, std::int64_t end) {
+  parallel_for(units_, grain_for(unit), [&](std::int64_t begin, std::int64_t end) {
     const FlushToZero mode(flush);
     run_units(begin, end);
   });
@@ -108,18 +107,18 @@ void Pass::run(bool flush) {
 double Pass::sum(bool flush) {
   // Fixed blocks keep the order of the additions, and keep each float32 sum short.
   constexpr std::int64_t block = 64;
-  const std::int64_t units = tasks_.empty() ? 0 : tasks_.back().end;
-  PoolVector<double> sums((units + block - 1) / block);
+  PoolVector<double> sums((units_ + block - 1) / block);
   parallel_for(std::ssize(sums), grain_for(block * unit), [&](std::int64_t begin, std::int64_t end) {
     const FlushToZero mode(flush);
-    for (std::int64_t i = begin; i < end; ++i) sums[i] = run_units(i * block, std::min(units, (i + 1) * block));
+    for (std::int64_t i = begin; i < end; ++i) sums[i] = run_units(i * block, std::min(units_, (i + 1) * block));
   });
   clear();
   return std::accumulate(sums.begin(), sums.end(), 0.0);
 }
 
 void Pass::clear() {
-  tasks_.clear();
+  count_ = 0;
+  units_ = 0;
   staged_.clear();
 }
 

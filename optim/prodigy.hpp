@@ -4,6 +4,7 @@
 
 namespace xgrad::optim {
 
+/// The keyword arguments of `Prodigy`.
 struct ProdigyOptions {
   double lr = 1;
   std::array<double, 2> betas{0.9, 0.999};

@@ -4,6 +4,7 @@
 
 namespace xgrad::optim {
 
+/// The keyword arguments of `RMSprop`.
 struct RMSpropOptions {
   double lr = 1e-2;
   double alpha = 0.99;

@@ -4,6 +4,7 @@
 
 namespace xgrad::optim {
 
+/// The keyword arguments of `Rprop`.
 struct RpropOptions {
   double lr = 1e-2;
   std::array<double, 2> etas{0.5, 1.2};

@@ -4,6 +4,7 @@
 
 namespace xgrad::optim {
 
+/// The keyword arguments of `SGD`.
 struct SGDOptions {
   double lr = 1e-3;
   double momentum = 0;

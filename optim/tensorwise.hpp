@@ -22,6 +22,7 @@ class Tensorwise : public Optimizer {
   };
 
   using Optimizer::Optimizer;
+  /// One step of all the parameters that have a gradient.
   virtual void update(const std::vector<Update>& updates) = 0;
 
  private:

@@ -4,6 +4,7 @@
 
 namespace xgrad::optim {
 
+/// The keyword arguments of `Yogi`.
 struct YogiOptions {
   double lr = 1e-2;
   std::array<double, 2> betas{0.9, 0.999};

@@ -5,6 +5,7 @@
 
 namespace xgrad::schedule {
 
+/// The keyword arguments of `ReduceLROnPlateau`.
 struct PlateauOptions {
   /// "min" or "max": which way the metric improves.
   std::string mode = "min";
@@ -27,6 +28,7 @@ class ReduceLROnPlateau {
   /// Takes the latest metric. NaN counts as no improvement.
   void step(double metric);
   void step(const Tensor& metric) { step(metric.item<double>()); }
+  /// Each group's rate now.
   std::vector<double> get_last_lr() const;
 
   /// The best metric and the counters, under PyTorch's keys. The rates are in the optimizer's state.

@@ -5,6 +5,7 @@
 
 namespace xgrad::schedule {
 
+/// The keyword arguments of `Scheduler`.
 struct SchedulerOptions {
   /// The option that the schedule drives, such as "weight_decay".
   std::string option = "lr";

@@ -27,9 +27,9 @@ std::int64_t checked_numel(const Shape& shape) {
   std::int64_t numel = 1;
   std::int64_t bound = sizeof(double);
   for (const std::int64_t size : shape) {
-    if (size < 0) fail("shape {} has a negative size", shape);
+    if (size < 0) fail("{}: shape {} has a negative size", running_op, shape);
     if (__builtin_mul_overflow(bound, std::max<std::int64_t>(size, 1), &bound)) {
-      fail("the size of shape {} overflows", shape);
+      fail("{}: the size of shape {} overflows", running_op, shape);
     }
     numel *= size;
   }

@@ -3,6 +3,7 @@
 #include <limits>
 #include <xgrad/tensor/internal/copy.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
+#include <xgrad/tensor/internal/timed.hpp>
 
 namespace xgrad {
 
@@ -105,7 +106,7 @@ void put(void* to, DType dtype, Scalar value) {
       const double bound = static_cast<double>(std::numeric_limits<T>::max()) + 1;
       const bool exact = sizeof(T) == 8 && value.dtype() != float64;
       if (!exact && !(value.real() >= -bound && value.real() < bound)) {
-        fail("the value {} cannot be converted to {} without overflow", value.real(), dtype);
+        fail("{}: the value {} cannot be converted to {} without overflow", running_op, value.real(), dtype);
       }
     }
     const T element = value.dtype() == float64 ? cast<T>(value.real()) : cast<T>(value.integer());

@@ -51,6 +51,7 @@ class CsvLogger {
 class SummaryWriter {
  public:
   explicit SummaryWriter(const std::string& log_dir, const LogOptions& options = {});
+  /// Adds a point to the curve named `tag`.
   void add_scalar(const std::string& tag, double value, std::int64_t step);
 
  private:

@@ -17,7 +17,7 @@ Int wrapping_sub(Int a, Int b) { return static_cast<Int>(static_cast<std::uint64
 Int wrapping_mul(Int a, Int b) { return static_cast<Int>(static_cast<std::uint64_t>(a) * b); }
 
 Int integer_remainder(Int a, Int b) {
-  if (b == 0) fail("integer division of {} by zero", a);
+  if (b == 0) fail("{}: integer division of {} by zero", running_op, a);
   const Int rest = b == -1 ? 0 : a % b;
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }

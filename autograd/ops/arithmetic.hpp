@@ -6,6 +6,7 @@
 
 namespace xgrad {
 
+/// `a + b`, `a - b` and `a * b`.
 Tensor add(Operand a, Operand b);
 Tensor sub(Operand a, Operand b);
 Tensor mul(Operand a, Operand b);
@@ -15,6 +16,7 @@ Tensor div(Operand a, Operand b);
 Tensor floor_divide(Operand a, Operand b);
 /// What `floor_divide` leaves; it has the sign of `b`.
 Tensor remainder(Operand a, Operand b);
+/// `base` to the power of `exponent`.
 Tensor pow(Operand base, Operand exponent);
 /// The angle of the point (x, y).
 Tensor atan2(Operand y, Operand x);

@@ -49,6 +49,13 @@ Tensor batched_product(const Tensor& a, const Tensor& b, const Shape& batch) {
   return y;
 }
 
+void check_ranks(const char* op, const Tensor& a, std::int64_t a_rank, const Tensor& b, std::int64_t b_rank) {
+  if (array(op, a).dim() != a_rank || array(op, b).dim() != b_rank) {
+    fail("{}: expected {} and {} dimensions, but the shapes are {} and {}", op, a_rank, b_rank, a.shape(),
+         array(op, b).shape);
+  }
+}
+
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
@@ -72,10 +79,29 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   return batched_product(a, b, batch);
 }
 
+Tensor mm(const Tensor& a, const Tensor& b) {
+  check_ranks("mm", a, 2, b, 2);
+  return matmul(a, b);
+}
+
+Tensor bmm(const Tensor& a, const Tensor& b) {
+  check_ranks("bmm", a, 3, b, 3);
+  if (a.size(0) != b.size(0)) fail("bmm: the batches of {} and {} differ in size", a.shape(), b.shape());
+  return matmul(a, b);
+}
+
+Tensor mv(const Tensor& a, const Tensor& b) {
+  check_ranks("mv", a, 2, b, 1);
+  return matmul(a, b);
+}
+
+Tensor dot(const Tensor& a, const Tensor& b) {
+  check_ranks("dot", a, 1, b, 1);
+  return matmul(a, b);
+}
+
 Tensor outer(const Tensor& a, const Tensor& b) {
-  if (array("outer", a).dim() != 1 || array("outer", b).dim() != 1) {
-    fail("outer: expected two vectors, but the shapes are {} and {}", a.shape(), b.shape());
-  }
+  check_ranks("outer", a, 1, b, 1);
   return a.unsqueeze(1) * b;
 }
 

@@ -6,6 +6,7 @@
 
 namespace xgrad {
 
+/// `==`, `!=`, `<`, `<=`, `>` and `>=`.
 Tensor eq(Operand a, Operand b);
 Tensor ne(Operand a, Operand b);
 Tensor lt(Operand a, Operand b);
@@ -13,15 +14,18 @@ Tensor le(Operand a, Operand b);
 Tensor gt(Operand a, Operand b);
 Tensor ge(Operand a, Operand b);
 
+/// Logic on any dtype, in which all but 0 is true.
 Tensor logical_and(const Tensor& a, const Tensor& b);
 Tensor logical_or(const Tensor& a, const Tensor& b);
 Tensor logical_xor(const Tensor& a, const Tensor& b);
 Tensor logical_not(const Tensor& x);
 
+/// Where an element is NaN; is infinite; is neither.
 Tensor isnan(const Tensor& x);
 Tensor isinf(const Tensor& x);
 Tensor isfinite(const Tensor& x);
 
+/// The keyword arguments of `isclose` and `allclose`.
 struct CloseOptions {
   double rtol = 1e-5;
   double atol = 1e-8;

@@ -176,6 +176,9 @@ Tensor argmin(const Tensor& x, std::optional<std::int64_t> dim, bool keepdim) {
 Tensor max(const Tensor& x) { return amax(not_empty("max", x)); }
 Tensor min(const Tensor& x) { return amin(not_empty("min", x)); }
 
+Tensor max(const Tensor& a, const Tensor& b) { return maximum(a, b); }
+Tensor min(const Tensor& a, const Tensor& b) { return minimum(a, b); }
+
 ValuesAndIndices max(const Tensor& x, std::int64_t dim, bool keepdim) {
   return extreme("max", x, dim, keepdim, /*largest=*/true);
 }

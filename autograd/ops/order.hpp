@@ -14,11 +14,16 @@ Tensor argmin(const Tensor& x, std::optional<std::int64_t> dim = {}, bool keepdi
 Tensor max(const Tensor& x);
 /// The smallest of all elements.
 Tensor min(const Tensor& x);
+/// `maximum` of two tensors.
+Tensor max(const Tensor& a, const Tensor& b);
+/// `minimum` of two tensors.
+Tensor min(const Tensor& a, const Tensor& b);
 /// The largest elements along `dim`, and where they are.
 ValuesAndIndices max(const Tensor& x, std::int64_t dim, bool keepdim = false);
 /// The smallest elements along `dim`, and where they are.
 ValuesAndIndices min(const Tensor& x, std::int64_t dim, bool keepdim = false);
 
+/// The keyword arguments of `sort` and `argsort`.
 struct SortOptions {
   std::int64_t dim = -1;
   bool descending = false;
@@ -28,6 +33,7 @@ ValuesAndIndices sort(const Tensor& x, const SortOptions& options = {});
 /// The indices of `sort`.
 Tensor argsort(const Tensor& x, const SortOptions& options = {});
 
+/// The keyword arguments of `topk`.
 struct TopkOptions {
   std::int64_t dim = -1;
   bool largest = true;

@@ -31,6 +31,7 @@ Tensor tril(const Tensor& x, std::int64_t diagonal = 0);
 /// The last two dimensions with zeros below the `diagonal`-th diagonal.
 Tensor triu(const Tensor& x, std::int64_t diagonal = 0);
 
+/// The keyword arguments of `pad`.
 struct PadOptions {
   /// "constant", "reflect", "replicate" or "circular".
   std::string mode = "constant";

@@ -8,7 +8,9 @@ namespace xgrad {
 
 /// Booleans and integers sum to int64. Floats are summed so that the error does not grow with the count.
 Tensor sum(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
+/// The mean, of floats only.
 Tensor mean(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
+/// The product.
 Tensor prod(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
 /// The largest element. Equal ones share the gradient.
 Tensor amax(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
@@ -23,11 +25,13 @@ Tensor logsumexp(const Tensor& x, const Dims& dims = {}, bool keepdim = false);
 /// The vector `p`-norm; `p` may be infinite. Its gradient at 0 is 0.
 Tensor norm(const Tensor& x, double p = 2, const Dims& dims = {}, bool keepdim = false);
 
+/// The keyword arguments of `var` and `std`.
 struct VarianceOptions {
   /// The sum of squares is divided by the count less this.
   double correction = 1;
   bool keepdim = false;
 };
+/// The variance.
 Tensor var(const Tensor& x, const Dims& dims = {}, const VarianceOptions& options = {});
 /// The square root of `var`. Its gradient for a constant is 0.
 Tensor std(const Tensor& x, const Dims& dims = {}, const VarianceOptions& options = {});

@@ -6,37 +6,47 @@
 
 namespace xgrad {
 
+/// `-x`.
 Tensor neg(const Tensor& x);
+/// `|x|`.
 Tensor abs(const Tensor& x);
 /// -1, 0 or 1.
 Tensor sign(const Tensor& x);
+/// The nearest integer at or below; at or above.
 Tensor floor(const Tensor& x);
 Tensor ceil(const Tensor& x);
 /// The nearest integer; halves go to the even one.
 Tensor round(const Tensor& x);
+/// `x * x`.
 Tensor square(const Tensor& x);
 /// `max(x, 0)`.
 Tensor relu(const Tensor& x);
 
 /// `1 / x`.
 Tensor reciprocal(const Tensor& x);
+/// The square root; NaN below 0.
 Tensor sqrt(const Tensor& x);
 /// `1 / sqrt(x)`.
 Tensor rsqrt(const Tensor& x);
+/// `e^x`.
 Tensor exp(const Tensor& x);
 /// `exp(x) - 1`, accurate near 0.
 Tensor expm1(const Tensor& x);
+/// The natural logarithm.
 Tensor log(const Tensor& x);
 /// `log(1 + x)`, accurate near 0.
 Tensor log1p(const Tensor& x);
+/// The logarithms to the bases 2 and 10.
 Tensor log2(const Tensor& x);
 Tensor log10(const Tensor& x);
+/// The circular functions and their inverses, in radians.
 Tensor sin(const Tensor& x);
 Tensor cos(const Tensor& x);
 Tensor tan(const Tensor& x);
 Tensor asin(const Tensor& x);
 Tensor acos(const Tensor& x);
 Tensor atan(const Tensor& x);
+/// The hyperbolic functions.
 Tensor sinh(const Tensor& x);
 Tensor cosh(const Tensor& x);
 Tensor tanh(const Tensor& x);

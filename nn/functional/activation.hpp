@@ -11,6 +11,7 @@ using xgrad::sigmoid;
 using xgrad::softmax;
 using xgrad::tanh;
 
+/// The keyword arguments of `gelu` and `GELU`.
 struct GELUOptions {
   /// "none", or "tanh" for `x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 x^3)))`.
   std::string approximate = "none";
@@ -24,6 +25,7 @@ Tensor leaky_relu(const Tensor& x, double negative_slope = 0.01);
 /// `x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere.
 Tensor elu(const Tensor& x, double alpha = 1);
 
+/// The keyword arguments of `softplus` and `Softplus`.
 struct SoftplusOptions {
   double beta = 1;
   /// Where `beta * x` is above this, the result is `x`.

@@ -4,6 +4,7 @@
 
 namespace xgrad::nn {
 
+/// The keyword arguments of `scaled_dot_product_attention`.
 struct AttentionOptions {
   /// Broadcast to [..., L, S]. A boolean mask is true where a query may attend; a float one is added to the scores.
   Tensor attn_mask{};

@@ -23,6 +23,7 @@ Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
 Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
               const ConvFuncOptions<Size2>& options = {});
 
+/// The keyword arguments of `conv_transpose2d`.
 struct ConvTransposeFuncOptions {
   Size2 stride = 1;
   Size2 padding = 0;

@@ -7,6 +7,7 @@ namespace xgrad::nn {
 // PyTorch keeps it in `torch.nn.functional`.
 using xgrad::one_hot;
 
+/// The keyword arguments of `embedding`.
 struct EmbeddingFuncOptions {
   /// A row that gets no gradient. A negative one counts from the end.
   std::optional<std::int64_t> padding_idx{};

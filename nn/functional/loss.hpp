@@ -6,6 +6,7 @@
 
 namespace xgrad::nn {
 
+/// The keyword arguments of `mse_loss` and `l1_loss`.
 struct LossOptions {
   std::string reduction = "mean";
 };
@@ -14,6 +15,7 @@ Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& op
 /// `|input - target|`.
 Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& options = {});
 
+/// The keyword arguments of `huber_loss`.
 struct HuberLossOptions {
   std::string reduction = "mean";
   double delta = 1;
@@ -21,6 +23,7 @@ struct HuberLossOptions {
 /// With `d = |input - target|`: `d^2 / 2` below `delta`, and `delta * (d - delta / 2)` from there on.
 Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossOptions& options = {});
 
+/// The keyword arguments of `smooth_l1_loss`.
 struct SmoothL1LossOptions {
   std::string reduction = "mean";
   double beta = 1;
@@ -28,6 +31,7 @@ struct SmoothL1LossOptions {
 /// `huber_loss` with `delta = beta`, divided by `beta`. At 0 it is `l1_loss`.
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, const SmoothL1LossOptions& options = {});
 
+/// The keyword arguments of `cross_entropy`.
 struct CrossEntropyOptions {
   /// One for each class. The mean over class indices is then a weighted one.
   Tensor weight{};
@@ -41,6 +45,7 @@ struct CrossEntropyOptions {
 /// and lacks the dimension C; or it holds probabilities, and has the shape of the logits.
 Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntropyOptions& options = {});
 
+/// The keyword arguments of `nll_loss`.
 struct NLLLossOptions {
   Tensor weight{};
   std::int64_t ignore_index = -100;
@@ -49,6 +54,7 @@ struct NLLLossOptions {
 /// `cross_entropy` for class indices, given log-probabilities.
 Tensor nll_loss(const Tensor& input, const Tensor& target, const NLLLossOptions& options = {});
 
+/// The keyword arguments of `binary_cross_entropy`.
 struct BCELossOptions {
   /// Scales each element's loss. It is broadcast to the input's shape.
   Tensor weight{};
@@ -57,6 +63,7 @@ struct BCELossOptions {
 /// `-target * log(input) - (1 - target) * log(1 - input)`, for both in [0, 1]. Each logarithm is at least -100.
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const BCELossOptions& options = {});
 
+/// The keyword arguments of `binary_cross_entropy_with_logits`.
 struct BCEWithLogitsLossOptions {
   Tensor weight{};
   std::string reduction = "mean";
@@ -67,6 +74,7 @@ struct BCEWithLogitsLossOptions {
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
                                         const BCEWithLogitsLossOptions& options = {});
 
+/// The keyword arguments of `kl_div`.
 struct KLDivLossOptions {
   /// Also "batchmean", the sum divided by the first size, which is the mean divergence of the samples.
   std::string reduction = "mean";

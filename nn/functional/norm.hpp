@@ -6,6 +6,7 @@
 
 namespace xgrad::nn {
 
+/// The keyword arguments of `batch_norm`.
 struct BatchNormFuncOptions {
   Tensor weight{};
   Tensor bias{};
@@ -19,6 +20,7 @@ struct BatchNormFuncOptions {
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
                   const BatchNormFuncOptions& options = {});
 
+/// The keyword arguments of `layer_norm` and `group_norm`.
 struct NormFuncOptions {
   Tensor weight{};
   Tensor bias{};
@@ -29,6 +31,7 @@ Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const NormFunc
 /// Normalises each sample of [N, C, ...] in `num_groups` groups of channels. The weight and the bias are [C].
 Tensor group_norm(const Tensor& x, std::int64_t num_groups, const NormFuncOptions& options = {});
 
+/// The keyword arguments of `rms_norm`.
 struct RMSNormFuncOptions {
   Tensor weight{};
   /// Unset, it is the machine epsilon of float64 for that dtype, and otherwise of float32.

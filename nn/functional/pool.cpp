@@ -116,7 +116,8 @@ Tensor avg_pool(const char* op, const Tensor& x, Size2 kernel, const AvgPoolOpti
 /// Means over `count` windows along a dimension counted from the end.
 Tensor adaptive_means(const char* op, const Tensor& x, std::int64_t dim, std::int64_t count) {
   const std::int64_t size = x.size(dim);
-  if (count < 1 || size < 1) fail("{}: cannot pool an input size of {} to an output size of {}", op, size, count);
+  if (count < 1 || count > INT32_MAX || size < 1)
+    fail("{}: cannot pool an input size of {} to an output size of {}", op, size, count);
   if (size % count == 0) return x.unflatten(dim, {count, size / count}).mean(dim);
   std::vector<Tensor> means;
   for (std::int64_t i = 0; i < count; ++i) {

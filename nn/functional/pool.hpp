@@ -8,6 +8,7 @@
 
 namespace xgrad::nn {
 
+/// The keyword arguments of the max pools.
 template <class Size>
 struct MaxPoolOptions {
   /// 0 stands for the kernel size.
@@ -22,6 +23,7 @@ struct MaxPoolOptions {
 Tensor max_pool1d(const Tensor& x, std::int64_t kernel_size, const MaxPoolOptions<std::int64_t>& options = {});
 Tensor max_pool2d(const Tensor& x, Size2 kernel_size, const MaxPoolOptions<Size2>& options = {});
 
+/// The keyword arguments of the average pools.
 template <class Size>
 struct AvgPoolOptions {
   /// 0 stands for the kernel size.

@@ -16,8 +16,12 @@ Reduction reduction_named(const char* op, std::string_view name);
 Tensor class_cross_entropy(const char* op, const Tensor& logits, const Tensor& target, const Tensor& weight,
                            std::int64_t ignore_index, double label_smoothing, Reduction reduction);
 
-/// One LSTM step, from the gates i, f, g, o before their activations, [B, 4H], and the cell state [B, H]. The result
-/// is [2, B, H]: the next hidden state and the next cell state.
-Tensor lstm_cell(const Tensor& gates, const Tensor& c);
+/// An LSTM's walk over `x` of [L, N, inputs], with L above 0, from `h` and `c` of [N, H]. The bias is the sum of the
+/// layer's two, or undefined. The result is [L + 1, N, H]: the hidden state at each step, and then the last cell state.
+Tensor lstm_sequence(const Tensor& x, const Tensor& h, const Tensor& c, const Tensor& w_ih, const Tensor& w_hh,
+                     const Tensor& bias, bool reverse);
+
+/// A GRU's next state, from the input's and the state's parts of the gates r, z and n, each [N, 3H].
+Tensor gru_step(const Tensor& from_input, const Tensor& from_state, const Tensor& h);
 
 }  // namespace xgrad::detail

@@ -3,30 +3,33 @@
 #include <xgrad/nn/functional/activation.hpp>
 #include <xgrad/nn/module.hpp>
 
-// Each layer calls the function of the same name.
-
 namespace xgrad::nn {
 
+/// `relu` as a layer.
 class ReLU : public Layer {
  public:
   Tensor forward(const Tensor& x) override { return relu(x); }
 };
 
+/// `tanh` as a layer.
 class Tanh : public Layer {
  public:
   Tensor forward(const Tensor& x) override { return tanh(x); }
 };
 
+/// `sigmoid` as a layer.
 class Sigmoid : public Layer {
  public:
   Tensor forward(const Tensor& x) override { return sigmoid(x); }
 };
 
+/// `silu` as a layer.
 class SiLU : public Layer {
  public:
   Tensor forward(const Tensor& x) override { return silu(x); }
 };
 
+/// `gelu` as a layer.
 class GELU : public Layer {
  public:
   explicit GELU(GELUOptions settings = {});
@@ -36,6 +39,7 @@ class GELU : public Layer {
   GELUOptions options;
 };
 
+/// `leaky_relu` as a layer.
 class LeakyReLU : public Layer {
  public:
   explicit LeakyReLU(double slope = 0.01) : negative_slope(slope) {}
@@ -45,6 +49,7 @@ class LeakyReLU : public Layer {
   double negative_slope;
 };
 
+/// `elu` as a layer.
 class ELU : public Layer {
  public:
   explicit ELU(double scale = 1) : alpha(scale) {}
@@ -54,6 +59,7 @@ class ELU : public Layer {
   double alpha;
 };
 
+/// `softplus` as a layer.
 class Softplus : public Layer {
  public:
   explicit Softplus(const SoftplusOptions& settings = {}) : options(settings) {}
@@ -63,6 +69,7 @@ class Softplus : public Layer {
   SoftplusOptions options;
 };
 
+/// `softmax` as a layer.
 class Softmax : public Layer {
  public:
   explicit Softmax(std::int64_t along) : dim(along) {}
@@ -72,6 +79,7 @@ class Softmax : public Layer {
   std::int64_t dim;
 };
 
+/// `log_softmax` as a layer.
 class LogSoftmax : public Layer {
  public:
   explicit LogSoftmax(std::int64_t along) : dim(along) {}

@@ -41,6 +41,7 @@ struct ConvOptions {
   std::optional<DType> dtype{};
 };
 
+/// The keyword arguments of `ConvTranspose2d`.
 struct ConvTransposeOptions {
   Size2 stride = 1;
   Size2 padding = 0;

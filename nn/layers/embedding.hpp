@@ -5,6 +5,7 @@
 
 namespace xgrad::nn {
 
+/// The keyword arguments of `Embedding`.
 struct EmbeddingOptions {
   /// A row that starts at 0 and gets no gradient.
   std::optional<std::int64_t> padding_idx{};

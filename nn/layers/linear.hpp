@@ -5,6 +5,7 @@
 
 namespace xgrad::nn {
 
+/// The keyword arguments of `Linear`.
 struct LinearOptions {
   bool bias = true;
   std::optional<DType> dtype{};

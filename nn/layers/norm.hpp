@@ -7,6 +7,7 @@
 
 namespace xgrad::nn {
 
+/// The keyword arguments of `BatchNorm1d` and `BatchNorm2d`.
 struct BatchNormOptions {
   double eps = 1e-5;
   /// How far each batch moves the running statistics. With `std::nullopt` they are the mean over all batches.
@@ -60,6 +61,7 @@ class BatchNorm2d : public detail::BatchNorm {
   Tensor forward(const Tensor& x) override;
 };
 
+/// The keyword arguments of `LayerNorm`.
 struct LayerNormOptions {
   double eps = 1e-5;
   /// Whether it has a weight, and may have a bias.
@@ -85,6 +87,7 @@ class LayerNorm : public Layer {
   Tensor bias;
 };
 
+/// The keyword arguments of `RMSNorm`.
 struct RMSNormOptions {
   std::optional<double> eps{};
   /// Whether it has a weight.
@@ -108,6 +111,7 @@ class RMSNorm : public Layer {
   Tensor weight;
 };
 
+/// The keyword arguments of `GroupNorm`.
 struct GroupNormOptions {
   double eps = 1e-5;
   /// Whether it has a weight, and may have a bias.

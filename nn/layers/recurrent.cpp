@@ -9,15 +9,6 @@
 namespace xgrad::detail {
 namespace {
 
-/// The next state, from the input's and the state's parts of the gates r, z and n.
-Tensor gru_cell(const Tensor& from_input, const Tensor& from_state, const Tensor& h) {
-  const std::int64_t size = h.size(1);
-  const Tensor gates = sigmoid(from_input.narrow(1, 0, 2 * size) + from_state.narrow(1, 0, 2 * size));
-  const Tensor reset = gates.narrow(1, 0, size);
-  const Tensor candidate = tanh(from_input.narrow(1, 2 * size, size) + reset * from_state.narrow(1, 2 * size, size));
-  return lerp(candidate, h, gates.narrow(1, size, size));
-}
-
 /// A state of the given shape, with a batch dimension whether or not the input had one.
 Tensor initial_state(const char* layer, const char* name, const Tensor& given, Shape shape, const Tensor& x) {
   if (!given.defined()) return zeros(shape, {.dtype = x.dtype()});
@@ -36,7 +27,10 @@ Recurrent::Recurrent(Cell cell, std::int64_t input_size, std::int64_t hidden_siz
   const char* const layer = cell == Cell::lstm ? "LSTM" : "GRU";
   at_least(layer, "input_size", input_size, 1);
   at_least(layer, "hidden_size", hidden_size, 1);
-  at_least(layer, "num_layers", options.num_layers, 1);
+  // Each layer is small, so nothing else would stop an absurd number of them before the memory is full.
+  if (at_least(layer, "num_layers", options.num_layers, 1) > 4096) {
+    fail("{}: num_layers must be at most 4096, but is {}", layer, options.num_layers);
+  }
   probability(layer, "dropout", options.dropout);
   const DType dtype = weight_dtype(layer, options.dtype);
   const double bound = 1 / std::sqrt(static_cast<double>(hidden_size));
@@ -58,23 +52,21 @@ Recurrent::Recurrent(Cell cell, std::int64_t input_size, std::int64_t hidden_siz
 }
 
 Tensor Recurrent::sweep(const Weights& weights, const Tensor& x, bool reverse, Tensor& h, Tensor& c) const {
-  // The input's part of every step is one large product. An LSTM only adds its two biases, so both go in there.
-  const bool lstm = cell_ == Cell::lstm;
+  const std::int64_t length = x.size(0);
   const Tensor& bias = *weights.input_bias;
-  const Tensor from_inputs = nn::linear(x, *weights.input, lstm && bias.defined() ? bias + *weights.hidden_bias : bias);
-  if (x.size(0) == 0) return from_inputs.narrow(2, 0, hidden_size);
-
-  std::vector<Tensor> steps = from_inputs.unbind(0);
-  for (std::size_t i = 0; i < steps.size(); ++i) {
-    Tensor& step = steps[reverse ? steps.size() - 1 - i : i];
-    if (lstm) {
-      const Tensor next = lstm_cell(nn::linear(h, *weights.hidden) + step, c);
-      h = next[0];
-      c = next[1];
-    } else {
-      h = gru_cell(step, nn::linear(h, *weights.hidden, *weights.hidden_bias), h);
-    }
-    step = h;
+  if (length == 0) return nn::linear(x, *weights.input, bias).narrow(2, 0, hidden_size);
+  if (cell_ == Cell::lstm) {
+    const Tensor states = lstm_sequence(x, h, c, *weights.input, *weights.hidden,
+                                        bias.defined() ? bias + *weights.hidden_bias : bias, reverse);
+    h = states[reverse ? 0 : length - 1];
+    c = states[length];
+    return states.narrow(0, 0, length);
+  }
+  // The input's part of every step is one large product.
+  std::vector<Tensor> steps = nn::linear(x, *weights.input, bias).unbind(0);
+  for (std::int64_t i = 0; i < length; ++i) {
+    Tensor& step = steps[reverse ? length - 1 - i : i];
+    step = h = gru_step(step, nn::linear(h, *weights.hidden, *weights.hidden_bias), h);
   }
   return stack(steps);
 }

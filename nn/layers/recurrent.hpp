@@ -1,5 +1,6 @@
 #pragma once
 
+#include <xgrad/nn/functional/recurrent.hpp>
 #include <xgrad/nn/module.hpp>
 
 // Recurrent networks. The input is [L, N, input_size], [N, L, input_size] with `batch_first`, or [L, input_size]. The
@@ -8,6 +9,7 @@
 
 namespace xgrad::nn {
 
+/// The keyword arguments of `LSTM` and `GRU`.
 struct RecurrentOptions {
   std::int64_t num_layers = 1;
   bool bias = true;

@@ -11,6 +11,7 @@
 
 namespace xgrad::nn {
 
+/// The keyword arguments of `MultiheadAttention`.
 struct MultiheadAttentionOptions {
   /// Applied to the attention weights, in training.
   double dropout = 0;
@@ -22,6 +23,7 @@ struct MultiheadAttentionOptions {
   std::optional<DType> dtype{};
 };
 
+/// The keyword arguments of a call of `MultiheadAttention`.
 struct MultiheadAttentionCallOptions {
   /// [N, S], for S keys.
   Tensor key_padding_mask{};
@@ -67,6 +69,7 @@ class MultiheadAttention : public Module {
   std::vector<Tensor> project(const Tensor& query, const Tensor& key, const Tensor& value) const;
 };
 
+/// The keyword arguments of `TransformerEncoderLayer`.
 struct TransformerEncoderLayerOptions {
   std::int64_t dim_feedforward = 2048;
   double dropout = 0.1;
@@ -80,6 +83,7 @@ struct TransformerEncoderLayerOptions {
   std::optional<DType> dtype{};
 };
 
+/// The keyword arguments of a call of `TransformerEncoderLayer`.
 struct TransformerEncoderLayerCallOptions {
   Tensor src_mask{};
   Tensor src_key_padding_mask{};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/optim/kernel.hpp>
 
@@ -8,36 +9,29 @@ namespace xgrad::optim::detail {
 /// Kernels over many tensors, run as one job for the threads. Its results do not depend on their number.
 class Pass {
  public:
-  struct Task {
-    Task(Kernel loop, const void* coefficients, std::int64_t last) : kernel(loop), rule(coefficients), end(last) {}
-    Kernel kernel;
-    const void* rule;
-    /// Where it ends among all tasks, in units.
-    std::int64_t end;
-    Span span;
-  };
-
-  /// Adds a task. The two arrays have one dtype and shape, and any strides. The rule must outlive the run.
-  Task& add(Kernel kernel, const void* rule, const Array& param, const Array& grad) {
-    const std::int64_t end = (tasks_.empty() ? 0 : tasks_.back().end) + (param.numel + unit - 1) / unit;
-    Task& task = tasks_.emplace_back(kernel, rule, end);
-    task.span.param = param.data;
-    task.span.grad = grad.data;
-    task.span.count = param.numel;
-    task.span.dtype = param.dtype;
-    if (!param.contiguous || !grad.contiguous) stage(task.span, param, grad);
-    return task;
+  /// Adds a task. The two arrays have one dtype and shape, and any strides; `span` gives the rest. The rule must
+  /// outlive the run.
+  [[gnu::always_inline]] void add(Kernel kernel, const void* rule, const Array& param, const Array& grad, Span span) {
+    span.param = param.data;
+    span.grad = grad.data;
+    span.count = param.numel;
+    span.dtype = param.dtype;
+    if (!param.contiguous || !grad.contiguous) std::tie(span.param, span.grad) = stage(param, grad);
+    units_ += (param.numel + unit - 1) / unit;
+    if (count_ == tasks_.size()) tasks_.emplace_back();
+    // A step mostly repeats the tasks of the one before. Left unwritten, they stay in the other cores' caches.
+    if (const Task task{kernel, rule, units_, span}; !(tasks_[count_] == task)) tasks_[count_] = task;
+    ++count_;
   }
   template <class Rule>
-  Task& add(const Rule& rule, const Array& param, const Array& grad) {
-    return add(kernel_for<Rule>(param.dtype), &rule, param, grad);
+  void add(const Rule& rule, const Array& param, const Array& grad, const Span& span = {}) {
+    add(kernel_for<Rule>(param.dtype), &rule, param, grad, span);
   }
   /// Buffers are contiguous.
   template <class Rule>
-  Task& add(const Rule& rule, const Tensor& param, const Tensor& grad, TensorList buffers = {}) {
-    Task& task = add(rule, array(param), array(grad));
-    for (std::size_t i = 0; i < buffers.size(); ++i) task.span.buffers[i] = array(buffers[i]).data;
-    return task;
+  void add(const Rule& rule, const Tensor& param, const Tensor& grad, TensorList buffers = {}, Span span = {}) {
+    for (std::size_t i = 0; i < buffers.size(); ++i) span.buffers[i] = array(buffers[i]).data;
+    add(rule, array(param), array(grad), span);
   }
 
   /// Runs the tasks, and forgets them. With `flush`, results too small to be normal numbers become 0.
@@ -50,10 +44,33 @@ class Pass {
   /// Threads divide the work at multiples of this many elements.
   static constexpr std::int64_t unit = 64;
 
-  void stage(Span& span, const Array& param, const Array& grad);
+  struct Task {
+    Kernel kernel = nullptr;
+    const void* rule = nullptr;
+    /// Where it ends among all tasks, in units.
+    std::int64_t end = 0;
+    Span span;
+
+    [[gnu::always_inline]] bool operator==(const Task& other) const {
+      const Span& a = span;
+      const Span& b = other.span;
+      static_assert(max_buffers == 4);
+      return kernel == other.kernel && rule == other.rule && end == other.end && a.param == b.param &&
+             a.grad == b.grad && a.master == b.master && a.buffers[0] == b.buffers[0] && a.buffers[1] == b.buffers[1] &&
+             a.buffers[2] == b.buffers[2] && a.buffers[3] == b.buffers[3] && a.count == b.count &&
+             std::bit_cast<std::uint64_t>(a.grad_scale) == std::bit_cast<std::uint64_t>(b.grad_scale) &&
+             a.dtype == b.dtype;
+    }
+  };
+
+  /// The addresses of contiguous stand-ins for the two arrays.
+  std::pair<void*, const void*> stage(const Array& param, const Array& grad);
   double run_units(std::int64_t begin, std::int64_t end) const;
 
+  /// The first `count_` are this run's.
   std::vector<Task> tasks_;
+  std::size_t count_ = 0;
+  std::int64_t units_ = 0;
   /// Strided arrays and their contiguous stand-ins. The first of a pair has no storage if it is only read.
   std::vector<std::pair<Array, Array>> staged_;
 };

@@ -9,6 +9,22 @@ namespace xgrad::detail {
 template <class T>
 void multiply(const Product<T>& product);
 
+/// The right factor of many products. If `rows` of left factors will pass it in all, and that pays, it is copied once
+/// into the strips that the kernel would otherwise make each time.
+template <class T>
+class RightFactor {
+ public:
+  RightFactor(Matrix<T> b, std::int64_t k, std::int64_t n, std::int64_t rows);
+  /// `out = start + a b`, for `a` of `m` rows and contiguous rows of `out`.
+  void multiply(std::int64_t m, Matrix<T> a, T* out, Matrix<T> start) const;
+
+ private:
+  static constexpr std::int64_t width = 256 / sizeof(T);
+  Matrix<T> b_;
+  std::int64_t k_, n_;
+  Array strips_;
+};
+
 /// The last two dimensions of an array.
 template <class T>
 Matrix<T> last_matrix(const Array& x) {

@@ -31,9 +31,11 @@ struct ElementwiseKernels {
   /// Applies the mask to elements `first` and on of a tensor. `out` may be `x`.
   void (*dropout)(T* out, const T* x, std::int64_t count, const DropoutMask& mask, std::int64_t first);
 
-  /// One sample's step, from four rows of gates (i, f, g, o) and the cell state, each of `size`.
-  void (*lstm)(T* next_h, T* next_c, const T* gates, const T* c, std::int64_t size);
-  void (*lstm_backward)(T* d_gates, T* d_c, const T* d_next_h, const T* d_next_c, const T* gates, const T* c,
+  /// One sample's step, from four rows of gates (i, f, g, o) and the cell state, each of `size`. It leaves the gates
+  /// activated.
+  void (*lstm)(T* next_h, T* next_c, T* gates, const T* c, std::int64_t size);
+  /// `d_c` comes in as the gradient of `next_c`, and leaves as that of `c`.
+  void (*lstm_backward)(T* d_gates, T* d_c, const T* d_next_h, const T* next_c, const T* gates, const T* c,
                         std::int64_t size);
 };
 

@@ -178,37 +178,32 @@ void dropout(Real* out, const Real* x, Size count, const DropoutMask& mask, Size
   });
 }
 
-struct LstmStep {
-  HWY_INLINE LstmStep(const Real* gates, const Real* cell, Size size, Size n)
-      : input(sigmoid(load(gates, n))),
-        forget(sigmoid(load(gates + size, n))),
-        candidate(tanh(load(gates + 2 * size, n))),
-        output(sigmoid(load(gates + 3 * size, n))),
-        c(load(cell, n)),
-        next_c(mul_add(forget, c, input * candidate)),
-        squashed(tanh(next_c)) {}
-  Pack input, forget, candidate, output, c, next_c, squashed;
-};
-
-void lstm(Real* next_h, Real* next_c, const Real* gates, const Real* c, Size size) {
+void lstm(Real* next_h, Real* next_c, Real* gates, const Real* c, Size size) {
+  row<sigmoid>(gates, &gates, 0, 2 * size);
   for_packs(size, [&](Size i, Size n) XGRAD_INLINE_LAMBDA {
-    const LstmStep step(gates + i, c + i, size, n);
-    store(step.output * step.squashed, next_h + i, n);
-    store(step.next_c, next_c + i, n);
+    const Pack candidate = tanh(load(gates + 2 * size + i, n));
+    store(candidate, gates + 2 * size + i, n);
+    store(sigmoid(load(gates + 3 * size + i, n)), gates + 3 * size + i, n);
+    store(mul_add(load(gates + size + i, n), load(c + i, n), load(gates + i, n) * candidate), next_c + i, n);
+  });
+  for_packs(size, [&](Size i, Size n) XGRAD_INLINE_LAMBDA {
+    store(load(gates + 3 * size + i, n) * tanh(load(next_c + i, n)), next_h + i, n);
   });
 }
 
-void lstm_backward(Real* d_gates, Real* d_c, const Real* d_next_h, const Real* d_next_c, const Real* gates,
-                   const Real* c, Size size) {
+void lstm_backward(Real* d_gates, Real* d_c, const Real* d_next_h, const Real* next_c, const Real* gates, const Real* c,
+                   Size size) {
   for_packs(size, [&](Size i, Size n) XGRAD_INLINE_LAMBDA {
-    const LstmStep step(gates + i, c + i, size, n);
+    const Pack input = load(gates + i, n), forget = load(gates + size + i, n);
+    const Pack candidate = load(gates + 2 * size + i, n), output = load(gates + 3 * size + i, n);
+    const Pack squashed = tanh(load(next_c + i, n));
     const Pack d_h = load(d_next_h + i, n);
-    const Pack d_cell = load(d_next_c + i, n) + tanh_backward(d_h * step.output, step.squashed);
-    store(sigmoid_backward(d_cell * step.candidate, step.input), d_gates + i, n);
-    store(sigmoid_backward(d_cell * step.c, step.forget), d_gates + size + i, n);
-    store(tanh_backward(d_cell * step.input, step.candidate), d_gates + 2 * size + i, n);
-    store(sigmoid_backward(d_h * step.squashed, step.output), d_gates + 3 * size + i, n);
-    store(d_cell * step.forget, d_c + i, n);
+    const Pack d_cell = load(d_c + i, n) + tanh_backward(d_h * output, squashed);
+    store(sigmoid_backward(d_cell * candidate, input), d_gates + i, n);
+    store(sigmoid_backward(d_cell * load(c + i, n), forget), d_gates + size + i, n);
+    store(tanh_backward(d_cell * input, candidate), d_gates + 2 * size + i, n);
+    store(sigmoid_backward(d_h * squashed, output), d_gates + 3 * size + i, n);
+    store(d_cell * forget, d_c + i, n);
   });
 }
 

@@ -9,7 +9,7 @@ using xg::tensor;
 
 TEST_CASE("factories refuse what they cannot make") {
   constexpr std::int64_t huge = std::int64_t{1} << 40;
-  CHECK_ERROR("[2, -1]", xg::zeros({2, -1}));
+  CHECK_ERROR("zeros: shape [2, -1]", xg::zeros({2, -1}));
   CHECK_ERROR("1099511627776", xg::zeros({huge, huge}));
   CHECK_THROWS_AS(xg::empty({huge, 1 << 20}), xg::Error);
   CHECK_THROWS_AS(xg::ones({1}).expand({huge, huge}), xg::Error);
@@ -53,10 +53,12 @@ TEST_CASE("ops refuse bad shapes and dtypes") {
           xg::ones({32, 784}).matmul(xg::ones({256, 10}));
         }) == "matmul: cannot multiply [32, 784] by [256, 10]: inner sizes 784 and 256 differ");
   CHECK_ERROR("float64", x.matmul(x.t().to(xg::float64)));
+  CHECK_ERROR("mm: expected 2 and 2 dimensions, but the shapes are [2, 3] and [3]", x.mm(x[0]));
+  CHECK_ERROR("bmm: the batches of [1, 2, 3] and [2, 3, 1] differ", x.unsqueeze(0).bmm(x.unsqueeze(2)));
   CHECK_ERROR("[3, 2]", x + x.t());
   CHECK_ERROR("[2, 3]", x[0].add_(x));
   CHECK_ERROR("int64", xg::arange(3).add_(0.5));
-  CHECK_ERROR("zero", xg::arange(3) % 0);
+  CHECK_ERROR("remainder: integer division of 0 by zero", xg::arange(3) % 0);
   CHECK_ERROR("zero", xg::arange(3).floor_divide(xg::arange(3)));
   CHECK_ERROR("float32", xg::where(x, x, x));
   CHECK_ERROR("[4, -1]", x.reshape({4, -1}));

@@ -8,6 +8,7 @@ using namespace xg::nn;
 Tensors listed(const xg::Tensor& y) { return {y}; }
 Tensors listed(const Tensors& ys) { return ys; }
 Tensors listed(const LSTMOutput& y) { return {y.output, y.h_n, y.c_n}; }
+Tensors listed(const LSTMState& y) { return {y.h, y.c}; }
 Tensors listed(const GRUOutput& y) { return {y.output, y.h_n}; }
 Tensors listed(const MultiheadAttentionOutput& y) { return {y.output, y.weights}; }
 
@@ -129,6 +130,13 @@ std::vector<LayerRow> pool_rows() {
       LAYER("AdaptiveAvgPool1d", AdaptiveAvgPool1d(4)),
       LAYER("AdaptiveAvgPool2d", AdaptiveAvgPool2d({3, 7})),
       LAYER("AdaptiveAvgPool2d global", AdaptiveAvgPool2d(1)),
+      LAYER("Upsample", Upsample({.scale_factor = 2})),
+      LAYER("Upsample to a size", Upsample({.size = {7, 3}})),
+      LAYER("Upsample by a fraction", Upsample({.scale_factor = 1.7})),
+      LAYER("Upsample linear", Upsample({.scale_factor = 2.3, .mode = "linear"})),
+      LAYER("Upsample bilinear", Upsample({.size = {3, 11}, .mode = "bilinear"})),
+      LAYER("Upsample trilinear", Upsample({.scale_factor = 1.2, .mode = "trilinear"})),
+      LAYER("Upsample with aligned corners", Upsample({.size = {9, 1}, .mode = "bilinear", .align_corners = true})),
   };
 }
 
@@ -180,6 +188,9 @@ std::vector<LayerRow> recurrent_rows() {
       LAYER("LSTM", LSTM(2, 2)),
       LAYER("LSTM wide", LSTM(7, 37, {.batch_first = true})),
       MODULE("LSTM all options", evaluating(LSTM(2, 1, {2, false, true, 0.5, true})), net(x[0], x[1], x[2])),
+      FUNCTION("lstm_cell", lstm_cell(x[0], x[1], x[2], x[3], x[4], x[5], x[6])),
+      FUNCTION("gru_cell", gru_cell(x[0], x[1], x[2], x[3], x[4], x[5])),
+      LAYER("LSTM deep", LSTM(9, 70, {.num_layers = 2, .bidirectional = true})),
       LAYER("GRU", GRU(2, 2)),
       LAYER("GRU wide", GRU(7, 37, {.num_layers = 2, .bidirectional = true})),
       MODULE("GRU all options", evaluating(GRU(2, 1, {2, false, true, 0.5, true})), net(x[0], x[1])),

@@ -191,6 +191,14 @@ def pool_rows() -> None:
     layer("AdaptiveAvgPool1d", lambda: nn.AdaptiveAvgPool1d(4), *lines)
     layer("AdaptiveAvgPool2d", lambda: nn.AdaptiveAvgPool2d((3, 7)), *planes)
     layer("AdaptiveAvgPool2d global", lambda: nn.AdaptiveAvgPool2d(1), *planes)
+    images = x(1, 2, 4, 3), x(0, 2, 4, 3), x(3, 5, 14, 37)
+    layer("Upsample", lambda: nn.Upsample(scale_factor=2), *images, x(2, 1, 3), x(1, 1, 2, 2, 3))
+    layer("Upsample to a size", lambda: nn.Upsample((7, 3)), *images)
+    layer("Upsample by a fraction", lambda: nn.Upsample(scale_factor=1.7), *images, x(1, 2, 1), x(1, 1, 100))
+    layer("Upsample linear", lambda: nn.Upsample(scale_factor=2.3, mode="linear"), x(2, 2, 5), x(1, 2, 1), x(3, 5, 67))
+    layer("Upsample bilinear", lambda: nn.Upsample((3, 11), mode="bilinear"), *images)
+    layer("Upsample trilinear", lambda: nn.Upsample(scale_factor=1.2, mode="trilinear"), x(1, 1, 2, 5, 3))
+    layer("Upsample with aligned corners", lambda: nn.Upsample((9, 1), mode="bilinear", align_corners=True), *images)
 
 
 def norm_rows() -> None:
@@ -285,6 +293,14 @@ def recurrent_rows() -> None:
         lstm,
         *[[x(2, 3, 2), x(4, 2, 1), x(4, 2, 1)], [x(3, 2), x(4, 1), x(4, 1)]],
     )
+    function(
+        "lstm_cell",
+        lambda a, h, c, *weights: torch.lstm_cell(a, (h, c), *weights),
+        [x(3, 2), x(3, 1), x(3, 1), x(4, 2), x(4, 1), x(4), x(4)],
+        [x(35, 5), x(35, 19), x(35, 19), x(76, 5), x(76, 19), x(76), x(76)],
+    )
+    function("gru_cell", torch.gru_cell, [x(3, 2), x(3, 2), x(6, 2), x(6, 2), x(6), x(6)])
+    module("LSTM deep", lambda: nn.LSTM(9, 70, 2, bidirectional=True), lstm, [x(7, 35, 9)], [x(33, 9)])
     module("GRU", lambda: nn.GRU(2, 2), lambda net, a: net(a), [x(3, 2, 2)], [x(3, 2)], [x(3, 0, 2)])
     module("GRU wide", lambda: nn.GRU(7, 37, 2, bidirectional=True), lambda net, a: net(a), [x(9, 5, 7)])
     module(

@@ -1,0 +1,55 @@
+#include <xgrad/nn/functional/linear.hpp>
+#include <xgrad/nn/functional/recurrent.hpp>
+#include <xgrad/nn/internal/fused.hpp>
+#include <xgrad/nn/internal/fusion.hpp>
+
+namespace xgrad {
+
+using namespace detail;
+
+Tensor detail::gru_step(const Tensor& from_input, const Tensor& from_state, const Tensor& h) {
+  const std::int64_t size = h.size(1);
+  const Tensor gates = sigmoid(from_input.narrow(1, 0, 2 * size) + from_state.narrow(1, 0, 2 * size));
+  const Tensor reset = gates.narrow(1, 0, size);
+  const Tensor candidate = tanh(from_input.narrow(1, 2 * size, size) + reset * from_state.narrow(1, 2 * size, size));
+  return lerp(candidate, h, gates.narrow(1, size, size));
+}
+
+namespace {
+
+void check_cell(const char* op, std::int64_t gates, const Tensor& x, const Tensor& h, const Tensor& c,
+                const Tensor& w_ih, const Tensor& w_hh, const Tensor& b_ih, const Tensor& b_hh) {
+  common_floating_dtype(op, x, {h, c, w_ih, w_hh, b_ih, b_hh});
+  if (array(op, h).dim() != 2 || x.dim() != 2 || x.size(0) != h.size(0) || h.size(1) == 0) {
+    fail("{}: the input {} and the state {} are not [N, inputs] and [N, H] with H above 0", op, x.shape(), h.shape());
+  }
+  const auto check = [&](const char* name, const Tensor& given, const Shape& shape) {
+    if (array(op, given).shape == shape) return;
+    fail("{}: for the input {} and the state {}, {} must be {}, but is {}", op, x.shape(), h.shape(), name, shape,
+         given.shape());
+  };
+  const std::int64_t rows = gates * h.size(1);
+  check("c", c, h.shape());
+  check("w_ih", w_ih, {rows, x.size(1)});
+  check("w_hh", w_hh, {rows, h.size(1)});
+  if (b_ih.defined()) check("b_ih", b_ih, {rows});
+  if (b_hh.defined()) check("b_hh", b_hh, {rows});
+}
+
+}  // namespace
+
+nn::LSTMState nn::lstm_cell(const Tensor& x, const Tensor& h, const Tensor& c, const Tensor& w_ih, const Tensor& w_hh,
+                            const Tensor& b_ih, const Tensor& b_hh) {
+  check_cell("lstm_cell", 4, x, h, c, w_ih, w_hh, b_ih, b_hh);
+  const Tensor bias = !b_ih.defined() ? b_hh : !b_hh.defined() ? b_ih : b_ih + b_hh;
+  const Tensor states = lstm_sequence(x.unsqueeze(0), h, c, w_ih, w_hh, bias, /*reverse=*/false);
+  return {states[0], states[1]};
+}
+
+Tensor nn::gru_cell(const Tensor& x, const Tensor& h, const Tensor& w_ih, const Tensor& w_hh, const Tensor& b_ih,
+                    const Tensor& b_hh) {
+  check_cell("gru_cell", 3, x, h, h, w_ih, w_hh, b_ih, b_hh);
+  return gru_step(linear(x, w_ih, b_ih), linear(h, w_hh, b_hh), h);
+}
+
+}  // namespace xgrad
