@@ -10,10 +10,6 @@ if(NOT MPI_FOUND)
   return()
 endif()
 
-foreach(entry IN ITEMS distributed distributed.hpp)
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${XGRAD_INCLUDE_TREE}/xgrad/${entry} SYMBOLIC)
-endforeach()
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS distributed/*.cpp)
 add_library(xgrad_distributed ${sources})
 add_library(xgrad::distributed ALIAS xgrad_distributed)

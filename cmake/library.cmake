@@ -6,7 +6,7 @@ set(XGRAD_TOP_HEADERS xgrad.hpp xtensor.hpp version.hpp)
 # A header sits next to its source. Links give it the path that users write: <xgrad/optim/adamw.hpp>.
 set(XGRAD_INCLUDE_TREE ${PROJECT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${XGRAD_INCLUDE_TREE}/xgrad)
-foreach(entry IN LISTS XGRAD_MODULES XGRAD_TOP_HEADERS)
+foreach(entry IN LISTS XGRAD_MODULES XGRAD_TOP_HEADERS ITEMS distributed distributed.hpp)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${XGRAD_INCLUDE_TREE}/xgrad/${entry} SYMBOLIC)
 endforeach()
 

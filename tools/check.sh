@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # ./dev sets $root and $environments
-# The checks of portability, which are too slow for CI: ./dev check NAME
+# The checks that are too slow for CI: ./dev check NAME
 
 # Each public header compiles alone, without warnings.
 check_headers() {
@@ -8,6 +8,16 @@ check_headers() {
   git -C "$root" ls-files '*.hpp' | grep -vE '^(tests|examples|bench)/|/(internal|kernels)/' |
     xargs -P "$CMAKE_BUILD_PARALLEL_LEVEL" -I '{}' "${CXX:-c++}" -std=c++20 -Wall -Wextra -Wpedantic -Werror \
       -fsyntax-only -I "$root/build/release/include" -include 'xgrad/{}' -x c++ /dev/null
+}
+
+# The tests in tests/api use every name of the API reference.
+check_api() {
+  local xml=$root/build/docs/xml
+  need doxygen:doxygen python3:python3
+  rm -rf "$xml"
+  mkdir -p "$xml"
+  (cd "$root" && printf '@INCLUDE = docs/Doxyfile\nGENERATE_HTML = NO\nGENERATE_XML = YES\n' | doxygen -)
+  python3 "$root/tools/api.py" "$xml" "$root"/tests/api/*
 }
 
 # Another project builds the last commit as a shared library through FetchContent, and runs the reference test.

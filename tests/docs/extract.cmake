@@ -1,0 +1,48 @@
+# Writes the C++ blocks of Markdown pages as one source: cmake -DPAGES=... -DOUTPUT=... [-DFRAGMENTS=ON] -P extract.cmake
+#
+# A block that starts with an include, a struct or a function goes to file scope. The others are statements, which
+# follow one another in `main`. With FRAGMENTS they may use the names of context.hpp, and declare a name again.
+
+set(source "")
+if(FRAGMENTS)
+  set(source "#include \"docs/context.hpp\"\n")
+endif()
+
+foreach(page IN LISTS PAGES)
+  file(READ ${page} text)
+  set(declarations "")
+  set(statements "")
+  set(closing "")
+  set(line 1)
+  string(FIND "${text}" "```cpp\n" start)
+  while(start GREATER -1)
+    math(EXPR start "${start} + 7")
+    string(SUBSTRING "${text}" 0 ${start} before)
+    string(REGEX REPLACE "[^\n]" "" breaks "${before}")
+    string(LENGTH "${breaks}" count)
+    math(EXPR line "${line} + ${count}")
+    string(SUBSTRING "${text}" ${start} -1 text)
+    string(FIND "${text}" "```" end)
+    string(SUBSTRING "${text}" 0 ${end} block)
+
+    if(block MATCHES "^(#include|struct |[a-zA-Z:]+ [a-z_]+\\([^\n]*\\) {\n)")
+      string(APPEND declarations "#line ${line} \"${page}\"\n${block}")
+    elseif(FRAGMENTS)
+      string(APPEND statements "{\n#line ${line} \"${page}\"\n${block}")
+      string(APPEND closing "}")
+    else()
+      string(APPEND statements "#line ${line} \"${page}\"\n${block}")
+    endif()
+    string(FIND "${text}" "```cpp\n" start)
+  endwhile()
+
+  cmake_path(GET page STEM name)
+  if(FRAGMENTS)
+    string(APPEND source "namespace page_${name} {\n${declarations}void run() {\n${statements}${closing}}\n}\n")
+  elseif(statements STREQUAL "")
+    string(APPEND source "${declarations}")
+  else()
+    string(APPEND source "${declarations}int main() {\n${statements}}\n")
+  endif()
+endforeach()
+file(WRITE ${OUTPUT} "${source}")
