@@ -314,7 +314,10 @@ using namespace detail;
 
 Tensor Backward::saved(std::size_t index) const {
   if (node_.released) {
-    fail("{}: an earlier backward pass has freed its saved tensors; give that pass retain_graph", node_.name);
+    fail(
+        "{}: an earlier backward pass has freed its saved tensors; give that pass retain_graph, or detach() "
+        "what is carried from one step to the next",
+        node_.name);
   }
   if (index >= node_.saved.size()) {
     fail("{}: its backward asks for saved tensor {}, but it saved {}", node_.name, index, node_.saved.size());

@@ -5,6 +5,7 @@
 #include <xgrad/nn/containers.hpp>
 #include <xgrad/nn/init.hpp>
 #include <xgrad/nn/layers/activation.hpp>
+#include <xgrad/nn/layers/cells.hpp>
 #include <xgrad/nn/layers/conv.hpp>
 #include <xgrad/nn/layers/dropout.hpp>
 #include <xgrad/nn/layers/embedding.hpp>

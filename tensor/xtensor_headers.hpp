@@ -15,3 +15,8 @@
 #include <xtensor/xnoalias.hpp>
 #include <xtensor/xvectorize.hpp>
 #endif
+
+#if XTENSOR_VERSION_MAJOR == 0 && XTENSOR_VERSION_MINOR < 25 && defined(__cpp_template_template_args) && \
+    !defined(__clang__)
+#error "In C++20, GCC makes this xtensor compute wrong shapes: pass -fno-new-ttp-matching, or link xgrad::xtensor"
+#endif

@@ -20,13 +20,6 @@ check_api() {
   python3 "$root/tools/api.py" "$xml" "$root"/tests/api/*
 }
 
-# Another project builds the last commit as a shared library through FetchContent, and runs the reference test.
-check_shared() {
-  need "${build_needs[@]}"
-  configure release
-  bash "$root/tests/package/adopt.sh" FetchContent-build "$root/build/release"
-}
-
 # The tests pass with the compiler and libraries of environment.yml.
 check_conda() {
   local prefix=$environments/toolchain

@@ -231,12 +231,23 @@ Tensor diagonal(const Tensor& x, std::int64_t offset, std::int64_t dim1, std::in
   });
 }
 
+namespace {
+
+/// An empty or expanded tensor may be of any length, but each piece takes memory.
+std::int64_t piece_count(const char* op, std::int64_t count) {
+  constexpr std::int64_t most = 1 << 26;
+  if (count > most) fail("{}: {} pieces are more than the limit of {}", op, count, most);
+  return count;
+}
+
+}  // namespace
+
 std::vector<Tensor> split(const Tensor& x, std::int64_t size, std::int64_t dim) {
   const std::int64_t length = x.shape()[real_dim("split", x, dim)];
   if (size < (length > 0 ? 1 : 0)) fail("split: size {} is not positive", size);
-  std::vector<Tensor> pieces{narrow(x, dim, 0, std::min(size, length))};
-  for (std::int64_t start = size; start < length; start += size) {
-    pieces.push_back(narrow(x, dim, start, std::min(size, length - start)));
+  std::vector<Tensor> pieces(length > 0 ? piece_count("split", (length - 1) / size + 1) : 1);
+  for (std::int64_t i = 0; i < std::ssize(pieces); ++i) {
+    pieces[i] = narrow(x, dim, i * size, std::min(size, length - i * size));
   }
   return pieces;
 }
@@ -263,11 +274,12 @@ std::vector<Tensor> split(const Tensor& x, std::initializer_list<std::int64_t> s
 std::vector<Tensor> chunk(const Tensor& x, std::int64_t chunks, std::int64_t dim) {
   const std::int64_t length = x.shape()[real_dim("chunk", x, dim)];
   if (chunks < 1) fail("chunk: the number of chunks, {}, is not positive", chunks);
-  return length > 0 ? split(x, (length - 1) / chunks + 1, dim) : split(x, std::vector<std::int64_t>(chunks), dim);
+  if (length > 0) return split(x, (length - 1) / chunks + 1, dim);
+  return split(x, std::vector<std::int64_t>(piece_count("chunk", chunks)), dim);
 }
 
 std::vector<Tensor> unbind(const Tensor& x, std::int64_t dim) {
-  std::vector<Tensor> slices(x.shape()[real_dim("unbind", x, dim)]);
+  std::vector<Tensor> slices(piece_count("unbind", x.shape()[real_dim("unbind", x, dim)]));
   for (std::int64_t i = 0; i < std::ssize(slices); ++i) slices[i] = select(x, dim, i);
   return slices;
 }

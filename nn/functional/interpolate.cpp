@@ -4,6 +4,17 @@
 #include <xgrad/nn/functional/interpolate.hpp>
 #include <xgrad/nn/internal/fusion.hpp>
 
+void xgrad::detail::check_interpolation(const char* op, const nn::InterpolateOptions& options) {
+  const std::string& mode = options.mode;
+  if (mode != "nearest" && mode != "linear" && mode != "bilinear" && mode != "trilinear") {
+    fail("{}: mode must be 'nearest', 'linear', 'bilinear' or 'trilinear', but is '{}'", op, mode);
+  }
+  if (mode == "nearest" && options.align_corners) fail("{}: align_corners needs a linear mode, not 'nearest'", op);
+  if (options.size.empty() == options.scale_factor.empty()) {
+    fail("{}: give one of .size and .scale_factor, not {}", op, options.size.empty() ? "neither" : "both");
+  }
+}
+
 namespace xgrad::nn {
 
 using namespace detail;
@@ -33,28 +44,28 @@ Tensor resample_linear(const Tensor& x, std::int64_t dim, std::int64_t count, do
 }  // namespace
 
 Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
-  const auto& [sizes, factor, mode, align_corners] = options;
+  check_interpolation(interpolate_op, options);
+  const auto& [sizes, factors, mode, align_corners] = options;
   const std::int64_t rank = array(interpolate_op, x).dim() - 2;
   if (rank < 1 || rank > 3) fail("{}: the input {} is not [N, C] and 1 to 3 more sizes", interpolate_op, x.shape());
   const char* const linear = std::array{"linear", "bilinear", "trilinear"}.at(rank - 1);
   if (mode != "nearest" && mode != linear) {
     fail("{}: for the input {}, mode must be 'nearest' or '{}', but is '{}'", interpolate_op, x.shape(), linear, mode);
   }
-  if (mode != linear && align_corners) fail("{}: align_corners needs a linear mode, not '{}'", interpolate_op, mode);
-  if (sizes.empty() != factor.has_value()) fail("{}: give either size or scale_factor", interpolate_op);
-  if (sizes.size() > 1 && sizes.size() != rank) {
-    fail("{}: the input {} needs {} sizes, but got {}", interpolate_op, x.shape(), rank, Shape(sizes));
+  const auto given = std::ssize(sizes) + std::ssize(factors);
+  if (given != 1 && given != rank) {
+    fail("{}: the input {} needs {} sizes or factors, or one, but got {}", interpolate_op, x.shape(), rank, given);
   }
 
   Tensor y = mode == linear ? x.to(compute_type(common_floating_dtype(interpolate_op, x))) : x;
   for (std::int64_t dim = x.dim() - 1; dim >= 2; --dim) {
     const auto size = static_cast<double>(x.size(dim));
-    const double count =
-        factor ? std::floor(size * *factor) : static_cast<double>(sizes[sizes.size() > 1 ? dim - 2 : 0]);
+    const std::int64_t at = given > 1 ? dim - 2 : 0;
+    const double count = sizes.empty() ? std::floor(size * factors[at]) : static_cast<double>(sizes[at]);
     if (size < 1 || std::isnan(count) || count < 1 || count > 0x1p31) {
       fail("{}: cannot resample a size of {} to {}: both must be from 1 to 2^31", interpolate_op, size, count);
     }
-    const double step = factor ? 1 / *factor : size / count;
+    const double step = sizes.empty() ? 1 / factors[at] : size / count;
     if (count == size && (mode == linear || step == 1)) continue;
     y = mode == linear ? resample_linear(y, dim, static_cast<std::int64_t>(count), step, align_corners)
                        : resample_nearest(y, dim, static_cast<std::int64_t>(count), step);

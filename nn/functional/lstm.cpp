@@ -1,6 +1,7 @@
 // An LSTM's whole sequence as one op. Samples do not depend on one another, so a thread takes its own through all
 // steps.
 
+#include <algorithm>
 #include <xgrad/autograd/factories.hpp>
 #include <xgrad/nn/functional/linear.hpp>
 #include <xgrad/nn/internal/fused.hpp>
@@ -132,7 +133,9 @@ Tensor lstm_sequence(const Tensor& x, const Tensor& h, const Tensor& c, const Te
   const Tensor cells = make_tensor(Shape{x.size(0), h.size(0), h.size(1)}, dtype);
   Tensor states = make_tensor(Shape{x.size(0) + 1, h.size(0), h.size(1)}, dtype);
   visit_real(dtype, [&]<class T>() { Walk<T>{h, c, gates, cells, states, reverse}.forward(w_hh); });
-  record("lstm", states, {x, h, c, w_ih, w_hh, bias}, {x, h, c, w_ih, w_hh, bias, gates, cells, states},
+  // A copy, so that the caller may write into the result.
+  const Tensor kept = is_grad_enabled() && is_tracked(w_hh) ? states.clone() : no_tensor;
+  record("lstm", states, {x, h, c, w_ih, w_hh, bias}, {x, h, c, w_ih, w_hh, bias, gates, cells, kept},
          [reverse](Backward& pass) {
            if (is_grad_enabled()) {
              return backward_through(pass, saved_gates, [&](const auto& in) { return composite_lstm(in, reverse); });

@@ -8,11 +8,11 @@ namespace xgrad {
 using namespace detail;
 
 Tensor detail::gru_step(const Tensor& from_input, const Tensor& from_state, const Tensor& h) {
-  const std::int64_t size = h.size(1);
-  const Tensor gates = sigmoid(from_input.narrow(1, 0, 2 * size) + from_state.narrow(1, 0, 2 * size));
-  const Tensor reset = gates.narrow(1, 0, size);
-  const Tensor candidate = tanh(from_input.narrow(1, 2 * size, size) + reset * from_state.narrow(1, 2 * size, size));
-  return lerp(candidate, h, gates.narrow(1, size, size));
+  const std::int64_t size = h.size(-1);
+  const Tensor gates = sigmoid(from_input.narrow(-1, 0, 2 * size) + from_state.narrow(-1, 0, 2 * size));
+  const Tensor reset = gates.narrow(-1, 0, size);
+  const Tensor candidate = tanh(from_input.narrow(-1, 2 * size, size) + reset * from_state.narrow(-1, 2 * size, size));
+  return lerp(candidate, h, gates.narrow(-1, size, size));
 }
 
 namespace {
@@ -20,18 +20,21 @@ namespace {
 void check_cell(const char* op, std::int64_t gates, const Tensor& x, const Tensor& h, const Tensor& c,
                 const Tensor& w_ih, const Tensor& w_hh, const Tensor& b_ih, const Tensor& b_hh) {
   common_floating_dtype(op, x, {h, c, w_ih, w_hh, b_ih, b_hh});
-  if (array(op, h).dim() != 2 || x.dim() != 2 || x.size(0) != h.size(0) || h.size(1) == 0) {
-    fail("{}: the input {} and the state {} are not [N, inputs] and [N, H] with H above 0", op, x.shape(), h.shape());
+  if (!h.defined() || !c.defined())
+    fail("{}: the state {} is undefined: start from zeros", op, h.defined() ? "c" : "h");
+  if (x.dim() < 1 || x.dim() > 2 || h.dim() != x.dim() || (x.dim() == 2 && x.size(0) != h.size(0)) || h.size(-1) == 0) {
+    fail("{}: the input {} and the state {} are not [N, inputs] and [N, H], or the same without N", op, x.shape(),
+         h.shape());
   }
   const auto check = [&](const char* name, const Tensor& given, const Shape& shape) {
     if (array(op, given).shape == shape) return;
     fail("{}: for the input {} and the state {}, {} must be {}, but is {}", op, x.shape(), h.shape(), name, shape,
          given.shape());
   };
-  const std::int64_t rows = gates * h.size(1);
+  const std::int64_t rows = gates * h.size(-1);
   check("c", c, h.shape());
-  check("w_ih", w_ih, {rows, x.size(1)});
-  check("w_hh", w_hh, {rows, h.size(1)});
+  check("w_ih", w_ih, {rows, x.size(-1)});
+  check("w_hh", w_hh, {rows, h.size(-1)});
   if (b_ih.defined()) check("b_ih", b_ih, {rows});
   if (b_hh.defined()) check("b_hh", b_hh, {rows});
 }
@@ -42,8 +45,11 @@ nn::LSTMState nn::lstm_cell(const Tensor& x, const Tensor& h, const Tensor& c, c
                             const Tensor& b_ih, const Tensor& b_hh) {
   check_cell("lstm_cell", 4, x, h, c, w_ih, w_hh, b_ih, b_hh);
   const Tensor bias = !b_ih.defined() ? b_hh : !b_hh.defined() ? b_ih : b_ih + b_hh;
-  const Tensor states = lstm_sequence(x.unsqueeze(0), h, c, w_ih, w_hh, bias, /*reverse=*/false);
-  return {states[0], states[1]};
+  const auto batched = [](const Tensor& rows) { return rows.dim() == 2 ? rows : rows.unsqueeze(0); };
+  const Tensor states =
+      lstm_sequence(batched(x).unsqueeze(0), batched(h), batched(c), w_ih, w_hh, bias, /*reverse=*/false);
+  // Copies, so that a write into one does not count as a change of the other.
+  return {states[0].view_as(h).clone(), states[1].view_as(c).clone()};
 }
 
 Tensor nn::gru_cell(const Tensor& x, const Tensor& h, const Tensor& w_ih, const Tensor& w_hh, const Tensor& b_ih,

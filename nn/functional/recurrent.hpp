@@ -2,8 +2,8 @@
 
 #include <xgrad/autograd/tensor.hpp>
 
-// One step of a recurrent network, for an input of [N, inputs] and a state of [N, H]. With G gates, `w_ih` is
-// [G H, inputs], `w_hh` is [G H, H], and each bias is [G H] or `{}`.
+// One step of a recurrent network, for an input of [N, inputs] and a state of [N, H], or both without N. With G gates,
+// `w_ih` is [G H, inputs], `w_hh` is [G H, H], and each bias is [G H] or `{}`.
 
 namespace xgrad::nn {
 

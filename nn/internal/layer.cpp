@@ -34,6 +34,11 @@ void draw_weights(const Tensor& weight, const Tensor& bias) {
   nn::init::uniform_(bias, -bound, bound);
 }
 
+Tensor draw_gates(const Shape& shape, DType dtype) {
+  const double bound = 1 / std::sqrt(static_cast<double>(shape[1]));
+  return empty(shape, {.dtype = dtype}).uniform_(-bound, bound).flatten(0, 1);
+}
+
 std::string python(bool value) { return value ? "True" : "False"; }
 
 std::string python(double value) {

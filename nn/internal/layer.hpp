@@ -19,6 +19,9 @@ DType weight_dtype(const char* layer, std::optional<DType> dtype);
 
 /// Draws a weight, and then its bias if that is defined, uniformly within `1 / sqrt(fan_in)` of 0.
 void draw_weights(const Tensor& weight, const Tensor& bias);
+/// A recurrent weight of [gates * H, ...], uniform within `1 / sqrt(H)` of 0. The shape is given as [gates, H, ...], so
+/// that a size that overflows is refused.
+Tensor draw_gates(const Shape& shape, DType dtype);
 
 /// A value as Python prints it.
 std::string python(bool value);

@@ -1,4 +1,3 @@
-#include <cmath>
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/nn/functional/dropout.hpp>
 #include <xgrad/nn/functional/linear.hpp>
@@ -22,9 +21,9 @@ Tensor initial_state(const char* layer, const char* name, const Tensor& given, S
 
 }  // namespace
 
-Recurrent::Recurrent(Cell cell, std::int64_t input_size, std::int64_t hidden_size, const nn::RecurrentOptions& options)
+Recurrent::Recurrent(Kind cell, std::int64_t input_size, std::int64_t hidden_size, const nn::RecurrentOptions& options)
     : input_size(input_size), hidden_size(hidden_size), options(options), cell_(cell) {
-  const char* const layer = cell == Cell::lstm ? "LSTM" : "GRU";
+  const char* const layer = cell == Kind::lstm ? "LSTM" : "GRU";
   at_least(layer, "input_size", input_size, 1);
   at_least(layer, "hidden_size", hidden_size, 1);
   // Each layer is small, so nothing else would stop an absurd number of them before the memory is full.
@@ -33,15 +32,13 @@ Recurrent::Recurrent(Cell cell, std::int64_t input_size, std::int64_t hidden_siz
   }
   probability(layer, "dropout", options.dropout);
   const DType dtype = weight_dtype(layer, options.dtype);
-  const double bound = 1 / std::sqrt(static_cast<double>(hidden_size));
   const std::int64_t directions = options.bidirectional ? 2 : 1;
 
   for (std::int64_t depth = 0; depth < options.num_layers; ++depth) {
     for (std::int64_t direction = 0; direction < directions; ++direction) {
-      // The gates are a dimension of their own at first, so that `empty` refuses a size that overflows.
       const auto add = [&](const char* name, Shape shape, bool wanted) {
-        shape.insert(0, cell == Cell::lstm ? 4 : 3);
-        const Tensor value = wanted ? empty(shape, {.dtype = dtype}).uniform_(-bound, bound).flatten(0, 1) : Tensor();
+        shape.insert(0, cell == Kind::lstm ? 4 : 3);
+        const Tensor value = wanted ? draw_gates(shape, dtype) : Tensor();
         return &register_parameter(message("{}_l{}{}", name, depth, direction == 0 ? "" : "_reverse"), value);
       };
       weights_.push_back({add("weight_ih", {hidden_size, depth == 0 ? input_size : directions * hidden_size}, true),
@@ -55,7 +52,7 @@ Tensor Recurrent::sweep(const Weights& weights, const Tensor& x, bool reverse, T
   const std::int64_t length = x.size(0);
   const Tensor& bias = *weights.input_bias;
   if (length == 0) return nn::linear(x, *weights.input, bias).narrow(2, 0, hidden_size);
-  if (cell_ == Cell::lstm) {
+  if (cell_ == Kind::lstm) {
     const Tensor states = lstm_sequence(x, h, c, *weights.input, *weights.hidden,
                                         bias.defined() ? bias + *weights.hidden_bias : bias, reverse);
     h = states[reverse ? 0 : length - 1];
@@ -73,7 +70,7 @@ Tensor Recurrent::sweep(const Weights& weights, const Tensor& x, bool reverse, T
 
 std::array<Tensor, 3> Recurrent::run(const Tensor& x, const Tensor& h_0, const Tensor& c_0) {
   const Call call(*this);
-  const bool lstm = cell_ == Cell::lstm;
+  const bool lstm = cell_ == Kind::lstm;
   const char* const layer = lstm ? "LSTM" : "GRU";
   const std::int64_t rank = array(layer, x).dim();
   if ((rank != 2 && rank != 3) || x.size(-1) != input_size) {
@@ -83,6 +80,7 @@ std::array<Tensor, 3> Recurrent::run(const Tensor& x, const Tensor& h_0, const T
   if (const DType dtype = weights_.at(0).input->dtype(); x.dtype() != dtype) {
     fail("{}: the input is {}, but the weights are {}", layer, x.dtype(), dtype);
   }
+  if (lstm && h_0.defined() != c_0.defined()) fail("LSTM: give both h_0 and c_0, or neither");
   Tensor sequence = rank == 2 ? x.unsqueeze(1) : x;
   if (rank == 3 && options.batch_first) sequence = x.transpose(0, 1);
   const Shape state_shape{weights_.size(), sequence.size(1), hidden_size};

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <xgrad/nn/functional/recurrent.hpp>
 #include <xgrad/nn/module.hpp>
 
 // Recurrent networks. The input is [L, N, input_size], [N, L, input_size] with `batch_first`, or [L, input_size]. The
@@ -34,8 +33,8 @@ class Recurrent : public nn::Module {
   nn::RecurrentOptions options;
 
  protected:
-  enum class Cell : std::uint8_t { lstm, gru };
-  Recurrent(Cell cell, std::int64_t input_size, std::int64_t hidden_size, const nn::RecurrentOptions& options);
+  enum class Kind : std::uint8_t { lstm, gru };
+  Recurrent(Kind cell, std::int64_t input_size, std::int64_t hidden_size, const nn::RecurrentOptions& options);
   /// The output, and the last `h` and `c`. A GRU has no `c`.
   std::array<Tensor, 3> run(const Tensor& x, const Tensor& h_0, const Tensor& c_0);
 
@@ -49,7 +48,7 @@ class Recurrent : public nn::Module {
   };
   Tensor sweep(const Weights& weights, const Tensor& x, bool reverse, Tensor& h, Tensor& c) const;
 
-  Cell cell_;
+  Kind cell_;
   std::vector<Weights> weights_;
 };
 
@@ -68,7 +67,7 @@ struct LSTMOutput {
 class LSTM : public detail::Recurrent {
  public:
   LSTM(std::int64_t inputs, std::int64_t hidden, const RecurrentOptions& settings = {})
-      : Recurrent(Cell::lstm, inputs, hidden, settings) {}
+      : Recurrent(Kind::lstm, inputs, hidden, settings) {}
   LSTMOutput forward(const Tensor& x, const Tensor& h_0 = {}, const Tensor& c_0 = {});
   LSTMOutput operator()(const Tensor& x, const Tensor& h_0 = {}, const Tensor& c_0 = {}) {
     return forward(x, h_0, c_0);
@@ -85,7 +84,7 @@ struct GRUOutput {
 class GRU : public detail::Recurrent {
  public:
   GRU(std::int64_t inputs, std::int64_t hidden, const RecurrentOptions& settings = {})
-      : Recurrent(Cell::gru, inputs, hidden, settings) {}
+      : Recurrent(Kind::gru, inputs, hidden, settings) {}
   GRUOutput forward(const Tensor& x, const Tensor& h_0 = {});
   GRUOutput operator()(const Tensor& x, const Tensor& h_0 = {}) { return forward(x, h_0); }
 };

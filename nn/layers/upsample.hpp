@@ -8,7 +8,7 @@ namespace xgrad::nn {
 /// `interpolate` as a layer: `nn::Upsample({.scale_factor = 2})`.
 class Upsample : public Layer {
  public:
-  explicit Upsample(InterpolateOptions settings) : options(std::move(settings)) {}
+  explicit Upsample(InterpolateOptions settings);
   Tensor forward(const Tensor& x) override { return interpolate(x, options); }
   std::string extra_repr() const override;
 

@@ -1,6 +1,10 @@
 #pragma once
 
 #include <fmt/core.h>
+// Newer versions have `vformat` only in the larger header.
+#if FMT_VERSION >= 110000
+#include <fmt/format.h>
+#endif
 
 #include <string>
 #include <string_view>

@@ -84,6 +84,7 @@ TEST_CASE("the aggregates of nn") {
   PIN((nn::init::GainOptions{.gain = 1, .generator = {}}), o.gain);
   PIN((nn::init::KaimingOptions{.a = 0, .mode = "fan_in", .nonlinearity = "leaky_relu", .generator = {}}), o.a, o.mode,
       o.nonlinearity);
+  PIN((nn::CellOptions{.bias = true, .dtype = {}}), o.bias);
   PIN((nn::ConvOptions<nn::Size2>{.stride = 1, .padding = 0, .dilation = 1, .groups = 1, .bias = true,
       .padding_mode = "zeros", .dtype = {}}), o.stride, o.dilation, o.groups, o.bias, o.padding_mode);
   PIN((nn::ConvTransposeOptions{.stride = 1, .padding = 0, .output_padding = 0, .groups = 1, .bias = true,

@@ -67,7 +67,7 @@ TEST_CASE("layers and their functions") {
   SAME(nn::Dropout(0)(x), nn::dropout(x, 0.5, /*training=*/false));
   SAME(nn::Flatten()(x), x.flatten(nn::Flatten().start_dim, nn::Flatten(1, -1).end_dim));
   SAME(nn::Unflatten(2, {2, 2})(x), x.unflatten(2, nn::Unflatten(2, {2, 2}).unflattened_size));
-  SAME(nn::Upsample({.scale_factor = 2})(x), nn::interpolate(x, {.size = {8, 8}}));
+  SAME(nn::Upsample({.scale_factor = 2})(x), nn::interpolate(x, {.size = nn::PerDim<std::int64_t>(Shape{8, 8})}));
   SAME(nn::MaxPool1d(2)(line), nn::max_pool1d(line, nn::MaxPool1d(2).kernel_size));
   SAME(nn::MaxPool2d(2)(x), nn::max_pool2d(x, {2, 2}, nn::MaxPool2d(2).options));
   SAME(nn::AvgPool1d(2)(line), nn::avg_pool1d(line, 2, {.stride = 2}));
@@ -120,6 +120,12 @@ TEST_CASE("recurrent and attention layers") {
   const nn::GRUOutput gated = gru(x, h);
   SAME(gated.h_n[0], nn::gru_cell(x[0], h[0], w[0], w[1], w[2], w[3]));
   SAME(gru.forward(x).h_n, gru(x).output);
+
+  nn::LSTMCell cell(2, 4);
+  SAME(cell(x[0]).h,
+       nn::lstm_cell(x[0], h[0] * 0, h[0] * 0, cell.weight_ih, cell.weight_hh, cell.bias_ih, cell.bias_hh).h);
+  nn::GRUCell gate(cell.input_size, cell.hidden_size);
+  SAME(gate(x[0], h[0]), gate.forward(x[0], h[0]));
 
   SAME(nn::scaled_dot_product_attention(h, h, h, {.is_causal = true})[0][0], h[0][0]);
   nn::TransformerEncoderLayer block(4, 2, {.dim_feedforward = 8, .dropout = 0});

@@ -15,6 +15,9 @@ TEST_CASE("factories refuse what they cannot make") {
   CHECK_THROWS_AS(xg::ones({1}).expand({huge, huge}), xg::Error);
   CHECK_THROWS_AS(xg::ones({4}).repeat({INT64_MAX}), xg::Error);
   CHECK_THROWS_AS(xg::pad(xg::ones({4}), {INT64_MAX, 1}), xg::Error);
+  CHECK_ERROR("chunk: 1099511627776 pieces", xg::ones({0}).chunk(huge));
+  CHECK_ERROR("unbind: 1099511627776 pieces", xg::ones({huge, 0}).unbind());
+  CHECK_ERROR("split: 1099511627776 pieces", xg::ones({1}).expand({huge}).split(1));
   CHECK_ERROR("9", xg::zeros({1, 1, 1, 1, 1, 1, 1, 1}).unsqueeze(0));
   CHECK_ERROR("tensor: the lists at depth 1 must have one length, but have 2 and 1", tensor({{1, 2}, {3}}));
   CHECK_ERROR("tensor: numbers and lists", tensor({1, {2, 3}}));

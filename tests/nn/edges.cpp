@@ -346,6 +346,10 @@ TEST_CASE("a layer refuses an input that does not fit, and gives its values") {
 
   const Tensor x = ones({5, 2, 4});
   CHECK_ERROR("[L, N, 3] or [L, 3], but is [5, 2, 4]", nn::LSTM(3, 2)(x));
+  CHECK_ERROR("LSTM: give both h_0 and c_0", nn::LSTM(4, 3)(x, ones({1, 2, 3})));
+  CHECK_ERROR("LSTMCell: give both h and c", nn::LSTMCell(4, 3)(x[0], ones({2, 3})));
+  CHECK_ERROR("Upsample: mode must be", nn::Upsample({.scale_factor = 2, .mode = "bilnear"}));
+  CHECK_ERROR("Upsample: give one of .size and .scale_factor, not both", nn::Upsample({8, 8}));
   CHECK_ERROR("c_0 must be float32 [1, 2, 3], but is float32 [2, 3]", nn::LSTM(4, 3)(x, ones({1, 2, 3}), ones({2, 3})));
   CHECK_ERROR("the input is float64, but the weights are float32", nn::GRU(4, 3)(x.to(xg::float64)));
   nn::MultiheadAttention heads(4, 2);
@@ -354,4 +358,23 @@ TEST_CASE("a layer refuses an input that does not fit, and gives its values") {
               heads(x, x, x, {.attn_mask = ones({2, 5, 5})}));
   CHECK_ERROR("key_padding_mask must be [2, 5], but is [5, 2]", heads(x, x, x, {.key_padding_mask = ones({5, 2})}));
   CHECK_ERROR("but is int64", heads(x, x, x, {.attn_mask = ones({5, 5}).to(xg::int64)}));
+}
+
+TEST_CASE("a recurrent layer's results may be written into") {
+  nn::LSTM lstm(3, 4);
+  nn::LSTMCell cell(3, 4);
+  const Tensor x = xg::randn({2, 2, 3});
+  const Tensor keep = xg::tensor({{0.0}, {1.0}});
+  const auto gradient = [](const Tensor& y, const nn::Module& module) {
+    return xg::grad(y.sum(), module.parameters())[1];
+  };
+  CHECK(test::distance(gradient(lstm(x).output *= keep, lstm), gradient(lstm(x).output * keep, lstm)) < 1e-6);
+
+  const auto episode = [&](bool in_place) {
+    auto [h, c] = cell(x[0]);
+    const Tensor reward = h.square();
+    if (in_place) c[0] = 0;
+    return gradient(reward + cell(x[1], h, in_place ? c : c * keep).h, cell);
+  };
+  CHECK(test::distance(episode(true), episode(false)) < 1e-6);
 }

@@ -318,6 +318,12 @@ TEST_CASE("lists and dicts of modules keep their class and order") {
   CHECK_ERROR("'act' is already taken", dict.insert("act", nn::Tanh()));
 }
 
+TEST_CASE("the cells and Upsample print as in PyTorch") {
+  CHECK(nn::GRUCell(3, 2, {.bias = false}).extra_repr() == "3, 2, bias=False");
+  CHECK(nn::Upsample({.scale_factor = 2}).extra_repr() == "scale_factor=2.0, mode='nearest'");
+  CHECK(nn::Upsample({.size = {4, 5}, .mode = "bilinear"}).extra_repr() == "size=(4, 5), mode='bilinear'");
+}
+
 TEST_CASE("a module prints as in PyTorch, with its count of parameters") {
   nn::ModuleDict<nn::Module> model{
       {"conv",

@@ -392,6 +392,8 @@ TEST_CASE("stress: layers with weights") {
       CALL(RMSNorm(d.shape(), {d.real(), d.flag(), d.dtype()})(d.any())),
       CALL(GroupNorm(d.count(), d.side(), {d.real(), d.flag(), d.dtype()})(d.any())),
       CALL(LSTM(d.side(), d.side(), {1, d.flag(), d.flag(), d.real(), d.flag()})(d.tensor(3), d.maybe(3), d.maybe(3))),
+      CALL(LSTMCell(d.side(), d.side(), {d.flag(), d.dtype()})(d.tensor(2), d.maybe(2), d.maybe(2)).c),
+      CALL(GRUCell(d.side(), d.side(), {d.flag(), d.dtype()})(d.tensor(1), d.maybe(1))),
       CALL(GRU(d.side(), d.side(), {d.count(), d.flag(), d.flag(), d.real(), d.flag()})(d.tensor(3), d.maybe(3))),
       CALL(MultiheadAttention(d.side(), d.count(), {d.real(), d.flag(), d.side()})(
           d.tensor(3), d.tensor(3), d.tensor(3), {d.maybe(2), d.flag(), d.maybe(2), d.flag(), d.flag()})),

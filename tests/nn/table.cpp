@@ -135,7 +135,7 @@ std::vector<LayerRow> pool_rows() {
       LAYER("Upsample by a fraction", Upsample({.scale_factor = 1.7})),
       LAYER("Upsample linear", Upsample({.scale_factor = 2.3, .mode = "linear"})),
       LAYER("Upsample bilinear", Upsample({.size = {3, 11}, .mode = "bilinear"})),
-      LAYER("Upsample trilinear", Upsample({.scale_factor = 1.2, .mode = "trilinear"})),
+      LAYER("Upsample trilinear", Upsample({.scale_factor = {1.2, 0.7, 2}, .mode = "trilinear"})),
       LAYER("Upsample with aligned corners", Upsample({.size = {9, 1}, .mode = "bilinear", .align_corners = true})),
   };
 }
@@ -190,6 +190,10 @@ std::vector<LayerRow> recurrent_rows() {
       MODULE("LSTM all options", evaluating(LSTM(2, 1, {2, false, true, 0.5, true})), net(x[0], x[1], x[2])),
       FUNCTION("lstm_cell", lstm_cell(x[0], x[1], x[2], x[3], x[4], x[5], x[6])),
       FUNCTION("gru_cell", gru_cell(x[0], x[1], x[2], x[3], x[4], x[5])),
+      LAYER("LSTMCell", LSTMCell(3, 2)),
+      MODULE("LSTMCell with a state", LSTMCell(3, 2, {.bias = false}), net(x[0], x[1], x[2])),
+      LAYER("GRUCell", GRUCell(3, 2, {.bias = false})),
+      MODULE("GRUCell with a state", GRUCell(3, 2), net(x[0], x[1])),
       LAYER("LSTM deep", LSTM(9, 70, {.num_layers = 2, .bidirectional = true})),
       LAYER("GRU", GRU(2, 2)),
       LAYER("GRU wide", GRU(7, 37, {.num_layers = 2, .bidirectional = true})),

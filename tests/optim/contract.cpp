@@ -124,7 +124,9 @@ TEST_CASE("contract: a parameter without a gradient is untouched, and no step is
   for_each_row([](const Row& row) {
     const Tensors params = usual();
     const bool decays = optim::default_options(row.name).has("weight_decay");
-    const auto optimizer = row.make(params, decays ? optim::Settings{{"weight_decay", 0.1}} : optim::Settings{});
+    optim::Settings settings;
+    if (decays) settings.push_back({"weight_decay", 0.1});
+    const auto optimizer = row.make(params, settings);
     train(*optimizer, {params[0]}, 0, 5);
     CHECK(same_bits(params[1], usual()[1]));
     CHECK(same_bits(params[3], usual()[3]));
@@ -201,7 +203,8 @@ TEST_CASE("contract: one thread and two give the same bits") {
     if (row.lookahead && row.name != "Adam") return;
     const Tensors one = copies(initial);
     const Tensors two = copies(initial);
-    const optim::Settings clip = row.name == "LBFGS" ? optim::Settings{} : optim::Settings{{"max_grad_norm", 50}};
+    optim::Settings clip;
+    if (row.name != "LBFGS") clip.push_back({"max_grad_norm", 50});
     test::with_threads(1, [&] { train(*row.make(one, clip), one, 0, 4); });
     test::with_threads(2, [&] { train(*row.make(two, clip), two, 0, 4); });
     CHECK(same_bits(flat(one), flat(two)));

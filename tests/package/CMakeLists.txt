@@ -9,4 +9,5 @@ if(XGRAD_INSTALL AND NOT CMAKE_CROSSCOMPILING)
     set_tests_properties("package: ${way}" PROPERTIES ENVIRONMENT CXX=${CMAKE_CXX_COMPILER} SKIP_RETURN_CODE 77
                                                       RESOURCE_LOCK install_manifest)
   endforeach()
+  set_tests_properties("package: FetchContent" PROPERTIES PROCESSORS 2 COST 100)
 endif()

@@ -37,14 +37,24 @@ fetch_content() {
   repository=$(git -C "$here" rev-parse --show-toplevel) || skip "this is no git checkout"
   commit=$(git -C "$here" rev-parse HEAD)
   cmake -S consumer -B out -G "Unix Makefiles" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
-    -DXGRAD_GIT="file://$repository" -DXGRAD_COMMIT="$commit" -DBUILD_SHARED_LIBS=ON
+    -DXGRAD_GIT="file://$repository" -DXGRAD_COMMIT="$commit" -DBUILD_SHARED_LIBS=ON -DXGRAD_INSTALL=ON
   if grep -E '"file".*xgrad-src/(tests|examples|bench)/' out/compile_commands.json; then
     fail "more than the library would be built"
   fi
   if grep -E '"command".* -(f|O|D|march).*consumer/reference.cpp' out/compile_commands.json; then
     fail "xgrad's flags reach its user's code"
   fi
-  make -C out reference.cpp.o
+  cmake --build out --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
+  out/reference
+}
+
+build_with_pkg_config() {
+  local flags
+  PKG_CONFIG_PATH=$(dirname "$(find "$1" -name xgrad.pc)"):${PKG_CONFIG_PATH:-}
+  export PKG_CONFIG_PATH
+  read -ra flags < <(pkg-config --cflags --libs xgrad)
+  "${CXX:-c++}" -std=c++20 consumer/reference.cpp "${flags[@]}" -Wl,-rpath,"$(pkg-config --variable=libdir xgrad)"
+  ./a.out
 }
 
 case $way in
@@ -54,11 +64,7 @@ case $way in
     ;;
   pkg-config)
     install_and_move
-    PKG_CONFIG_PATH=$(dirname "$(find "$work/moved" -name xgrad.pc)"):${PKG_CONFIG_PATH:-}
-    export PKG_CONFIG_PATH
-    read -ra flags < <(pkg-config --cflags --libs xgrad)
-    "${CXX:-c++}" -std=c++20 consumer/reference.cpp "${flags[@]}" -Wl,-rpath,"$(pkg-config --variable=libdir xgrad)"
-    ./a.out
+    build_with_pkg_config "$work/moved"
     ;;
   deb)
     command -v dpkg-deb >/dev/null || skip "dpkg-deb is not installed"
@@ -67,13 +73,14 @@ case $way in
     dpkg-deb --extract libxgrad-dev_*.deb root
     build_against "$work/root/usr"
     ;;
-  FetchContent)
+  FetchContent) # builds the last commit as a shared library, which is then taken in the first two ways too
     fetch_content
-    ;;
-  FetchContent-build) # compiles the whole library once more, as a shared one
-    fetch_content
-    cmake --build out --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
-    out/reference
+    build=$work/out
+    install_and_move
+    rm -r out
+    [[ -n $(find moved -name libxgrad.so) ]] || fail "no shared library was installed"
+    build_against "$work/moved"
+    build_with_pkg_config "$work/moved"
     ;;
   *) fail "unknown way: $way" ;;
 esac

@@ -197,7 +197,7 @@ def pool_rows() -> None:
     layer("Upsample by a fraction", lambda: nn.Upsample(scale_factor=1.7), *images, x(1, 2, 1), x(1, 1, 100))
     layer("Upsample linear", lambda: nn.Upsample(scale_factor=2.3, mode="linear"), x(2, 2, 5), x(1, 2, 1), x(3, 5, 67))
     layer("Upsample bilinear", lambda: nn.Upsample((3, 11), mode="bilinear"), *images)
-    layer("Upsample trilinear", lambda: nn.Upsample(scale_factor=1.2, mode="trilinear"), x(1, 1, 2, 5, 3))
+    layer("Upsample trilinear", lambda: nn.Upsample(scale_factor=(1.2, 0.7, 2), mode="trilinear"), x(1, 1, 2, 5, 3))
     layer("Upsample with aligned corners", lambda: nn.Upsample((9, 1), mode="bilinear", align_corners=True), *images)
 
 
@@ -300,6 +300,11 @@ def recurrent_rows() -> None:
         [x(35, 5), x(35, 19), x(35, 19), x(76, 5), x(76, 19), x(76), x(76)],
     )
     function("gru_cell", torch.gru_cell, [x(3, 2), x(3, 2), x(6, 2), x(6, 2), x(6), x(6)])
+    layer("LSTMCell", lambda: nn.LSTMCell(3, 2), x(4, 3), x(3), x(0, 3))
+    states = [[x(4, 3), x(4, 2), x(4, 2)], [x(3), x(2), x(2)]]
+    module("LSTMCell with a state", lambda: nn.LSTMCell(3, 2, False), lambda net, a, h, c: net(a, (h, c)), *states)
+    layer("GRUCell", lambda: nn.GRUCell(3, 2, False), x(4, 3), x(3), x(0, 3))
+    module("GRUCell with a state", lambda: nn.GRUCell(3, 2), lambda net, a, h: net(a, h), *[s[:2] for s in states])
     module("LSTM deep", lambda: nn.LSTM(9, 70, 2, bidirectional=True), lstm, [x(7, 35, 9)], [x(33, 9)])
     module("GRU", lambda: nn.GRU(2, 2), lambda net, a: net(a), [x(3, 2, 2)], [x(3, 2)], [x(3, 0, 2)])
     module("GRU wide", lambda: nn.GRU(7, 37, 2, bidirectional=True), lambda net, a: net(a), [x(9, 5, 7)])

@@ -1,0 +1,62 @@
+#include <algorithm>
+#include <cmath>
+#include <xgrad/optim/internal/line_search.hpp>
+
+namespace xgrad::optim::detail {
+namespace {
+
+/// The minimum, within bounds, of the cubic that has the values and slopes of two probes.
+double cubic_minimum(const Probe& a, const Probe& b, double low, double high) {
+  const Probe& left = a.t <= b.t ? a : b;
+  const Probe& right = a.t <= b.t ? b : a;
+  const double bend = a.slope + b.slope - 3 * (a.loss - b.loss) / (a.t - b.t);
+  const double root = std::sqrt(bend * bend - a.slope * b.slope);
+  const double t = right.t - (right.t - left.t) * ((right.slope + root - bend) / (right.slope - left.slope + 2 * root));
+  return std::isnan(t) ? (low + high) / 2 : std::min(std::max(t, low), high);
+}
+
+}  // namespace
+
+Probe strong_wolfe(const std::function<Probe(double)>& probe, const Probe& start, double t, double reach,
+                   std::int64_t budget) {
+  // A loss that is NaN counts as too high.
+  const auto too_high = [&](const Probe& at) { return !(at.loss <= start.loss + 1e-4 * at.t * start.slope); };
+  const auto flat_enough = [&](const Probe& at) { return std::abs(at.slope) <= -0.9 * start.slope; };
+
+  Probe best = start;
+  Probe other = probe(t);
+  std::int64_t used = 0;
+  for (; used < budget; ++used) {
+    if (too_high(other) || (used > 1 && other.loss >= best.loss)) break;
+    if (flat_enough(other)) return other;
+    if (other.slope >= 0) break;
+    t = cubic_minimum(best, other, other.t + 0.01 * (other.t - best.t), other.t * 10);
+    best = std::exchange(other, probe(t));
+  }
+  if (used >= budget) best = start;
+  if (other.loss < best.loss) std::swap(best, other);
+
+  for (bool stalled = false; used < budget && std::abs(best.t - other.t) * reach >= 1e-9; ++used) {
+    const double low = std::min(best.t, other.t);
+    const double high = std::max(best.t, other.t);
+    const double margin = 0.1 * (high - low);
+    t = cubic_minimum(best, other, low, high);
+    // A trial near an end gains little. The first is let through; a second in a row is moved inwards.
+    const bool near_end = std::min(high - t, t - low) < margin;
+    stalled = near_end && !stalled && t > low && t < high;
+    if (near_end && !stalled) t = high - t < t - low ? high - margin : low + margin;
+
+    Probe trial = probe(t);
+    if (too_high(trial) || trial.loss >= best.loss) {
+      other = std::move(trial);
+      if (other.loss < best.loss) std::swap(best, other);
+    } else {
+      if (flat_enough(trial)) return trial;
+      if (trial.slope * (other.t - best.t) >= 0) other = best;
+      best = std::move(trial);
+    }
+  }
+  return best;
+}
+
+}  // namespace xgrad::optim::detail
