@@ -24,7 +24,6 @@ HWY_INLINE Pack operator-(Pack x) { return hn::Neg(x.raw); }
 HWY_INLINE Mask operator<(Pack a, Pack b) { return hn::Lt(a.raw, b.raw); }
 HWY_INLINE Mask operator<=(Pack a, Pack b) { return hn::Le(a.raw, b.raw); }
 HWY_INLINE Mask operator>(Pack a, Pack b) { return hn::Gt(a.raw, b.raw); }
-HWY_INLINE Mask operator>=(Pack a, Pack b) { return hn::Ge(a.raw, b.raw); }
 HWY_INLINE Mask equal(Pack a, Pack b) { return hn::Eq(a.raw, b.raw); }
 HWY_INLINE Mask is_nan(Pack x) { return hn::Not(equal(x, x)); }
 

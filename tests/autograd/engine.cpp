@@ -492,3 +492,38 @@ TEST_CASE("checkpoint refuses a function that would not run the same again") {
   CHECK_ERROR("checkpoint", y.backward());
   CHECK_ERROR("wrote into an input", xg::checkpoint([](const Tensor& h) { return h.mul_(2); }, x * 1));
 }
+
+TEST_CASE("a retained gradient follows its tensor through a write") {
+  const Tensor w = variable({1.0, 2.0});
+  const Tensor h = w * 3;
+  h.retain_grad();
+  h.mul_(2);
+  h.square().sum().backward();
+  CHECK(distance(h.grad(), {12, 24}) == 0);
+  CHECK(distance(w.grad(), {72, 144}) == 0);
+}
+
+TEST_CASE("a temporary selection writes through, and a named one is a tensor of its own") {
+  const Tensor x = xg::tensor({8.0, 4.0, 2.0});
+  x[x > 3] -= 2;
+  x[x > 3] /= 3;
+  CHECK(distance(x, {2, 2, 2}) == 0);
+
+  auto chosen = x[x > 0];
+  chosen -= 1;
+  chosen *= 6;
+  chosen /= 2;
+  CHECK(distance(chosen, {3, 3, 3}) == 0);
+  chosen = x[xg::tensor({0})];
+  std::move(chosen) += 1;
+  CHECK(distance(x, {2, 2, 2}) == 0);
+}
+
+TEST_CASE("a formula that names what its op lacks is an error") {
+  const Tensor w = variable({1.0});
+  CHECK_ERROR("names input 1, but it has 1",
+              custom(w, [](xg::Backward& pass) { pass.give(1, pass.grad()); }).backward());
+  CHECK_ERROR("asks for saved tensor 5", custom(w, [](xg::Backward& pass) { pass.saved(5); }).backward());
+  CHECK_ERROR("2 grad_outputs for 1 outputs", xg::grad(w * 2, {w}, {.grad_outputs = {w, w}}));
+  CHECK_FALSE(w.grad().defined());
+}

@@ -318,7 +318,8 @@ TEST_CASE("lists and dicts of modules keep their class and order") {
   CHECK_ERROR("'act' is already taken", dict.insert("act", nn::Tanh()));
 }
 
-TEST_CASE("the cells and Upsample print as in PyTorch") {
+TEST_CASE("layers show their settings as in PyTorch") {
+  CHECK(nn::Unflatten(1, {2, 3}).extra_repr() == "dim=1, unflattened_size=(2, 3)");
   CHECK(nn::GRUCell(3, 2, {.bias = false}).extra_repr() == "3, 2, bias=False");
   CHECK(nn::Upsample({.scale_factor = 2}).extra_repr() == "scale_factor=2.0, mode='nearest'");
   CHECK(nn::Upsample({.size = {4, 5}, .mode = "bilinear"}).extra_repr() == "size=(4, 5), mode='bilinear'");

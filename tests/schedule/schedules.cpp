@@ -282,3 +282,21 @@ TEST_CASE("a multiplicative schedule calls its function once a step") {
   CHECK(calls == 100);
   CHECK(halving(2, 8) == 2);
 }
+
+TEST_CASE("a scheduler goes back to an earlier state, and refuses that of another kind") {
+  optim::SGD opt = sgd();
+  Scheduler scheduler(opt, MultiplicativeLR{[](std::int64_t /*step*/) { return 0.5; }});
+  scheduler.step();
+  const xg::State early = scheduler.state_dict();
+  for (int i = 0; i < 3; ++i) scheduler.step();
+  scheduler.load_state_dict(early);
+  scheduler.step();
+  CHECK(scheduler.get_last_lr() == Rates{0.25});
+
+  CHECK_ERROR("drove the option 'lr'", Scheduler(opt, StepLR{1}, {.option = "weight_decay"}).load_state_dict(early));
+  const xg::State falling = ReduceLROnPlateau(opt).state_dict();
+  CHECK_ERROR("mode is 'min'", ReduceLROnPlateau(opt, {.mode = "max"}).load_state_dict(falling));
+  CHECK_ERROR("min_lr has 2 values", ReduceLROnPlateau(opt, {.min_lr = Rates{0.1, 0.2}}).step(1.0));
+  CHECK_ERROR("do not fit in total_iters 4",
+              WarmupStableDecay{.warmup_iters = 3, .decay_iters = 2, .total_iters = 4}(0));
+}

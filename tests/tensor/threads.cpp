@@ -106,3 +106,10 @@ TEST_CASE("the profiler counts this thread's outermost ops, forward and backward
   table << profiler;
   CHECK_THAT(table.str(), ContainsSubstring("linear backward") && ContainsSubstring("(outside ops)"));
 }
+
+// CTest runs this under several environments, and reads what it prints.
+TEST_CASE("the settings at the start", "[.]") {
+  const int threads = xg::get_num_threads();
+  CHECK(threads >= 1);
+  WARN(xg::runtime_info());
+}
