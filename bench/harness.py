@@ -98,6 +98,7 @@ class Comparison:
 
     seconds: list[float]
     loss_gap: float
+    beside: float = math.nan  # the seconds of the other workload that took turns with them
 
     @property
     def ratio(self) -> float:
@@ -105,11 +106,22 @@ class Comparison:
         return min(self.seconds[1:], default=math.nan) / self.seconds[0]
 
 
-def compare(sides: list[Side], workload: str, threads: int, options: Options, turn: float = 0.1) -> Comparison:
-    """Times `workload` on all sides, in turns of about `turn` seconds. They must agree on the loss of step 5."""
-    for side in sides:
+def compare(
+    sides: list[Side],
+    workload: str,
+    threads: int,
+    options: Options,
+    turn: float = 0.1,
+    beside: tuple[Side, str] | None = None,
+) -> Comparison:
+    """Times `workload` on all sides, in turns of about `turn` seconds. They must agree on the loss of step 5.
+
+    `beside` is one more process with a workload of its own, which takes turns with them.
+    """
+    jobs = [(side, workload) for side in sides] + ([beside] if beside else [])
+    for side, load in jobs:
         side.ask(f"threads {threads}")
-        side.ask(f"load {workload}")
+        side.ask(f"load {load}")
         side.run(2)
     trials, losses = zip(*(side.run(3) for side in sides), strict=True)
     # A wide model learns a tiny batch by heart, and then its loss is 0 or rounding noise.
@@ -118,17 +130,20 @@ def compare(sides: list[Side], workload: str, threads: int, options: Options, tu
         sys.exit(f"the losses of '{workload}' disagree: {losses}")
 
     # All sides take the same number of steps, and so see the same numbers.
-    steps = math.ceil(turn / statistics.mean(trials))
-    samples: list[list[float]] = [[] for _ in sides]
+    steps = [math.ceil(turn / statistics.mean(trials))] * len(sides)
+    steps += [math.ceil(turn / side.run(1)[0]) for side, _ in jobs[len(sides) :]]
+    samples: list[list[float]] = [[] for _ in jobs]
     for repeat in range(3 if options.quick else 9):
-        for place in range(len(sides)):
-            index = (place + repeat) % len(sides)
-            if steps > 1:
-                sides[index].run(math.ceil(steps / 10))  # refills the caches, and wakes the threads
-            samples[index].append(sides[index].run(steps)[0])
-    for side in sides:
+        for place in range(len(jobs)):
+            index = (place + repeat) % len(jobs)
+            side = jobs[index][0]
+            if steps[index] > 1:
+                side.run(math.ceil(steps[index] / 10))  # refills the caches, and wakes the threads
+            samples[index].append(side.run(steps[index])[0])
+    for side, _ in jobs:
         side.ask("release")
-    return Comparison([statistics.median(times) for times in samples], gap)
+    medians = [statistics.median(times) for times in samples]
+    return Comparison(medians[: len(sides)], gap, *medians[len(sides) :])
 
 
 def figure(value: float) -> str:

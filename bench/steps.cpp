@@ -145,6 +145,19 @@ class Product : public Training {
   xg::Tensor matrix_;
 };
 
+#ifdef __x86_64__
+// Narrower vectors than the processor's cannot keep its memory busy.
+__attribute__((target_clones("avx512f", "avx2", "default")))
+#endif
+void touch(float* __restrict p, float* __restrict m, float* __restrict v, const float* __restrict g, std::int64_t count) {
+  // A whole number of vectors, without which GCC does not vectorise at -O2.
+  for (std::int64_t i = 0; i < count / 16 * 16; ++i) {
+    p[i] += g[i];
+    m[i] += g[i];
+    v[i] += g[i];
+  }
+}
+
 /// The limit of memory: AdamW's traffic, four arrays read and three written, with next to no arithmetic.
 class Stream : public bench::Workload {
  public:
@@ -165,16 +178,6 @@ class Stream : public bench::Workload {
   double loss() override { return arrays_[0][0].item<double>(); }
 
  private:
-  [[gnu::noinline]] static void touch(float* __restrict p, float* __restrict m, float* __restrict v,
-                                      const float* __restrict g, std::int64_t count) {
-    // A whole number of vectors, without which GCC does not vectorise at -O2.
-    for (std::int64_t i = 0; i < count / 16 * 16; ++i) {
-      p[i] += g[i];
-      m[i] += g[i];
-      v[i] += g[i];
-    }
-  }
-
   std::int64_t size_;
   std::array<xg::Tensor, 4> arrays_;
 };

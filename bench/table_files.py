@@ -1,6 +1,7 @@
 """saving and loading a checkpoint of 1 GB, and reading CSV files"""
 
 import math
+import mmap
 import os
 import random
 import statistics
@@ -19,6 +20,14 @@ CALLS = {
 }
 
 
+def warm_free_memory() -> None:
+    """A virtual machine hands free pages back to its host, and whichever side touches them first would pay for that."""
+    with mmap.mmap(-1, int(3e6 * MEGABYTES), flags=mmap.MAP_PRIVATE) as memory:
+        memory.madvise(mmap.MADV_HUGEPAGE)
+        for at in range(0, len(memory), mmap.PAGESIZE):
+            memory[at] = 1
+
+
 def take_turns(workload: str, options: Options, folder: Path) -> tuple[list[float], float]:
     """Each side's median seconds, and xgrad's peak megabytes.
 
@@ -33,6 +42,8 @@ def take_turns(workload: str, options: Options, folder: Path) -> tuple[list[floa
                 side.ask(f"threads {options.threads[-1]}")
                 side.ask(f"load {workload}")
             for side in sides:
+                if not options.alone:
+                    warm_free_memory()
                 answers.append(side.run(1))
                 for path in folder.glob("*.pt"):  # what one side has left unwritten must not slow the next
                     with path.open("rb") as file:

@@ -1,34 +1,31 @@
 """peak memory, at ten times the batch too, and memory over a long run with changing shapes"""
 
-import statistics
 from dataclasses import replace
 
-from harness import Options, Side, figure, row, start, table, times
+from harness import Options, Side, compare, figure, row, start, table, times
 
 
-def peak_and_time(side: Side, workload: str, threads: int) -> tuple[float, float]:
-    """The megabytes that a fresh process grows by, not counting pages of its code, and the seconds per step."""
+def peak(side: Side, workload: str, threads: int) -> float:
+    """The megabytes that a fresh process grows by, not counting pages of its code."""
+    side.ask("info")  # waits until it has started
     side.ask(f"threads {threads}")
     idle = side.megabytes("RssAnon")
     side.ask(f"load {workload}")
-    seconds = statistics.median(side.run(1)[0] for _ in range(7))
-    return side.megabytes("VmHWM") - side.megabytes("RssFile") - idle, seconds
+    side.run(7)
+    return side.megabytes("VmHWM") - side.megabytes("RssFile") - idle
 
 
 def peaks(options: Options, threads: int) -> None:
-    peers = [] if options.alone else ["LibTorch, MB"]
-    table("Peak memory above the idle process", "Workload", "Batch", "xgrad, MB", *peers, "xgrad's step, ms", "Growth")
-    for kind, base in [("cnn", 64), ("gpt", 16)]:
-        ours = []
-        for batch in (base, 10 * base):
-            with start("steps", options) as sides:
-                for side in sides:
-                    side.ask("info")  # waits until it has started
-                results = [peak_and_time(side, f"{kind} {batch}", threads) for side in sides[:2]]
-            ours.append(results[0])
-            memory, time = (last / first for first, last in zip(ours[0], ours[-1], strict=True))
-            growth = f"memory {times(memory)}, time {times(time)}" if batch > base else "-"
-            row(kind, batch, *(figure(peak) for peak, _ in results), figure(ours[-1][1] * 1e3), growth)
+    columns = "MB", "At ten times the batch", "Growth of memory", "Growth of a step's time"
+    table("Peak memory above the idle process", "Workload", "Library", *columns)
+    for kind, batch in [("cnn", 64), ("gpt", 16)]:
+        small, large = f"{kind} {batch}", f"{kind} {10 * batch}"
+        with start("steps", options) as sides, start("steps", options) as twins:
+            for side, twin in zip(sides[:2], twins[:2], strict=True):
+                before, after = peak(side, small, threads), peak(twin, large, threads)
+                result = compare([side], small, threads, options, beside=(twin, large))
+                growth = after / before, result.beside / result.seconds[0]
+                row(kind, side.name, figure(before), figure(after), *map(times, growth))
 
 
 def long_run(options: Options, threads: int) -> None:

@@ -98,6 +98,7 @@ void multiply(const Product<T>& product) {
 template <class T>
 RightFactor<T>::RightFactor(Matrix<T> b, std::int64_t k, std::int64_t n, std::int64_t rows) : b_(b), k_(k), n_(n) {
   if (rows < 32 || k == 0 || simd_target() == SimdTarget::portable) return;
+  const std::int64_t width = product_kernels.of<T>().panel_width;
   strips_ = Array({(n + width - 1) / width, k, width}, dtype_of<T>);
   for (std::int64_t column = 0; column < n; column += width) {
     product_kernels.of<T>().copy(strips_.as<T>() + column * k, width, b.from(0, column), k,
@@ -108,6 +109,7 @@ RightFactor<T>::RightFactor(Matrix<T> b, std::int64_t k, std::int64_t n, std::in
 template <class T>
 void RightFactor<T>::multiply(std::int64_t m, Matrix<T> a, T* out, Matrix<T> start) const {
   if (!strips_.storage) return detail::multiply<T>({m, n_, k_, a, b_, out, n_, start});
+  const std::int64_t width = strips_.shape[2];
   const std::int64_t grain = grain_for_products(width / 4 * std::max<std::int64_t>(m, 16) * k_);
   parallel_for(m > 0 ? strips_.shape[0] : 0, grain, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t column = begin * width; column < end * width; column += width) {

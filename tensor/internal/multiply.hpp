@@ -19,7 +19,6 @@ class RightFactor {
   void multiply(std::int64_t m, Matrix<T> a, T* out, Matrix<T> start) const;
 
  private:
-  static constexpr std::int64_t width = 256 / sizeof(T);
   Matrix<T> b_;
   std::int64_t k_, n_;
   Array strips_;

@@ -42,6 +42,8 @@ struct ProductKernels {
   void (*multiply)(const Product<T>& product);
   /// Copies a matrix into contiguous rows that lie `out_step` apart. It is fast for a transposed one too.
   void (*copy)(T* out, std::int64_t out_step, Matrix<T> from, std::int64_t rows, std::int64_t columns);
+  /// The columns of `b` that `multiply` takes at a time.
+  std::int64_t panel_width;
 };
 
 extern const KernelFamily<ProductKernels> product_kernels;

@@ -245,4 +245,4 @@ void multiply(const Product<Real>& p) {
   }
 }
 
-constexpr ProductKernels<Real> table{multiply, copy};
+constexpr ProductKernels<Real> table{multiply, copy, panel_width};

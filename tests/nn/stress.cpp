@@ -105,11 +105,11 @@ struct Row {
   Row {                                              \
 #__VA_ARGS__, [](Draw & d) { use(__VA_ARGS__); } \
   }
-#define WRITE(...)               \
-  CALL([&] {                     \
-    const Tensor x = d.target(); \
-    __VA_ARGS__;                 \
-    return x;                    \
+#define WRITE(...)         \
+  CALL([&] {               \
+    Tensor x = d.target(); \
+    __VA_ARGS__;           \
+    return x;              \
   }())
 
 /// `XGRAD_STRESS` sets a number of rounds for a longer run.
