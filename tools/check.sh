@@ -17,7 +17,7 @@ check_api() {
   rm -rf "$xml"
   mkdir -p "$xml"
   (cd "$root" && printf '@INCLUDE = docs/Doxyfile\nGENERATE_HTML = NO\nGENERATE_XML = YES\n' | doxygen -)
-  python3 "$root/tools/api.py" "$xml" "$root"/tests/api/*
+  python3 "$root/tools/api.py" "$xml" "$root"/tests/api/*.cpp
 }
 
 # The tests pass with the compiler and libraries of environment.yml.
