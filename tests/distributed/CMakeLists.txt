@@ -19,6 +19,7 @@ add_test(NAME "distributed: jobs resume and fail"
 # Open MPI has to be allowed to run as root and on few cores, and it leaks.
 set(environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
                 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_mpi_yield_when_idle=1
-                OMPI_MCA_hwloc_base_binding_policy=none LSAN_OPTIONS=detect_leaks=0)
+                OMPI_MCA_hwloc_base_binding_policy=none LSAN_OPTIONS=detect_leaks=0
+                TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tsan.supp)
 get_property(tests DIRECTORY PROPERTY TESTS)
 set_tests_properties(${tests} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300 RESOURCE_LOCK mpi)
