@@ -6,7 +6,7 @@ check_headers() {
   need "${build_needs[@]}"
   configure release
   git -C "$root" ls-files '*.hpp' | grep -vE '^(tests|examples|bench)/|/(internal|kernels)/' |
-    xargs -P "$CMAKE_BUILD_PARALLEL_LEVEL" -I '{}' "${CXX:-c++}" -std=c++20 -Wall -Wextra -Wpedantic -Werror \
+    xargs -P "$CMAKE_BUILD_PARALLEL_LEVEL" -I '{}' g++ -std=c++20 -fno-new-ttp-matching -Wall -Wextra -Wpedantic -Werror \
       -fsyntax-only -I "$root/build/release/include" -include 'xgrad/{}' -x c++ /dev/null
 }
 
