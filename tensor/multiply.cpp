@@ -73,6 +73,13 @@ void multiply_here(const Product<T>& p) {
   if (!suits_blas(p) || !multiply_with_blas(p)) product_kernels.of<T>().multiply(p);
 }
 
+/// The grain for strips of one product's result, each `width` by `length`. They share their inputs, which must travel
+/// between the cores, so they need four times the work of separate products to pay. A thin product waits for memory,
+/// and costs as much as one of 16 rows.
+std::int64_t grain_for_strips(std::int64_t width, std::int64_t length, std::int64_t k) {
+  return grain_for_products(width / 4 * std::max<std::int64_t>(length, 16) * k);
+}
+
 }  // namespace
 
 template <class T>
@@ -83,10 +90,8 @@ void multiply(const Product<T>& product) {
   const bool by_rows = p.m >= p.n;
   const std::int64_t length = by_rows ? p.m : p.n;
   const std::int64_t unit = by_rows ? 4 : 16;
-  // The parts of one product share their inputs, which must travel between the cores, so they need four times the work
-  // of separate ones to pay. A thin product waits for memory, and costs as much as one of 16 rows.
-  const std::int64_t unit_cost = unit / 4 * std::max<std::int64_t>(by_rows ? p.n : p.m, 16) * p.k;
-  parallel_for((length + unit - 1) / unit, grain_for_products(unit_cost), [&](std::int64_t begin, std::int64_t end) {
+  const std::int64_t grain = grain_for_strips(unit, by_rows ? p.n : p.m, p.k);
+  parallel_for((length + unit - 1) / unit, grain, [&](std::int64_t begin, std::int64_t end) {
     const std::int64_t row = by_rows ? begin * unit : 0;
     const std::int64_t column = by_rows ? 0 : begin * unit;
     const std::int64_t size = std::min(end * unit, length) - begin * unit;
@@ -110,7 +115,7 @@ template <class T>
 void RightFactor<T>::multiply(std::int64_t m, Matrix<T> a, T* out, Matrix<T> start) const {
   if (!strips_.storage) return detail::multiply<T>({m, n_, k_, a, b_, out, n_, start});
   const std::int64_t width = strips_.shape[2];
-  const std::int64_t grain = grain_for_products(width / 4 * std::max<std::int64_t>(m, 16) * k_);
+  const std::int64_t grain = grain_for_strips(width, m, k_);
   parallel_for(m > 0 ? strips_.shape[0] : 0, grain, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t column = begin * width; column < end * width; column += width) {
       const Matrix<T> strip{strips_.as<T>() + column * k_, width, 1};

@@ -9,6 +9,11 @@ std::int64_t at_least(const char* layer, const char* name, std::int64_t value, s
   return value;
 }
 
+std::int64_t within(const char* layer, const char* name, std::int64_t value, std::int64_t least, std::int64_t most) {
+  if (value > most) fail("{}: {} must be at most {}, but is {}", layer, name, most, value);
+  return at_least(layer, name, value, least);
+}
+
 double probability(const char* layer, const char* name, double value) {
   if (std::isnan(value) || value < 0 || value > 1) fail("{}: {} must lie in [0, 1], but is {}", layer, name, value);
   return value;

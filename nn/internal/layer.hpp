@@ -10,6 +10,8 @@ namespace xgrad::detail {
 
 /// Returns `value` if it is at least `least`.
 std::int64_t at_least(const char* layer, const char* name, std::int64_t value, std::int64_t least);
+/// Returns `value` if it is from `least` to `most`.
+std::int64_t within(const char* layer, const char* name, std::int64_t value, std::int64_t least, std::int64_t most);
 /// Returns `value` if it lies in [0, 1].
 double probability(const char* layer, const char* name, double value);
 /// Returns `eps` if it is finite and not negative.

@@ -19,12 +19,8 @@ Shape sizes_of(Size2 size) { return {size.height, size.width}; }
 
 template <class Size>
 void each_at_least(const char* layer, const char* name, Size size, std::int64_t least) {
-  for (const std::int64_t value : sizes_of(size)) {
-    // So that the product of two cannot overflow.
-    if (detail::at_least(layer, name, value, least) > INT32_MAX) {
-      detail::fail("{}: {} must be at most {}, but is {}", layer, name, INT32_MAX, value);
-    }
-  }
+  // The upper bound keeps the product of two from overflowing.
+  for (const std::int64_t value : sizes_of(size)) detail::within(layer, name, value, least, INT32_MAX);
 }
 
 /// Checks what all convolutions have, and makes their weights: [rows, columns / groups, kernel...].

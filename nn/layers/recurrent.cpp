@@ -27,9 +27,7 @@ Recurrent::Recurrent(Kind cell, std::int64_t input_size, std::int64_t hidden_siz
   at_least(layer, "input_size", input_size, 1);
   at_least(layer, "hidden_size", hidden_size, 1);
   // Each layer is small, so nothing else would stop an absurd number of them before the memory is full.
-  if (at_least(layer, "num_layers", options.num_layers, 1) > 4096) {
-    fail("{}: num_layers must be at most 4096, but is {}", layer, options.num_layers);
-  }
+  within(layer, "num_layers", options.num_layers, 1, 4096);
   probability(layer, "dropout", options.dropout);
   const DType dtype = weight_dtype(layer, options.dtype);
   const std::int64_t directions = options.bidirectional ? 2 : 1;
