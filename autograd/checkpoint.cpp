@@ -41,7 +41,7 @@ struct Run {
       marks.insert(marks.end(), node->shape.begin(), node->shape.end());
       for (const SavedTensor& kept : node->saved) marks.push_back(kept.version);
       for (const Ref<Vertex>& input : node->inputs) {
-        if (input && input->order == 0) marks.push_back(static_cast<TensorImpl&>(*input).array.storage->version);
+        if (input && input->order == 0) marks.push_back(static_cast<TensorImpl&>(*input).version());
       }
     }
     return marks;
@@ -54,7 +54,7 @@ struct Run {
 std::vector<std::uint64_t> versions_of(const std::vector<Tensor>& tensors) {
   std::vector<std::uint64_t> versions(tensors.size());
   std::ranges::transform(tensors, versions.begin(),
-                         [](const Tensor& x) { return x.defined() ? array(x).storage->version.load() : 0; });
+                         [](const Tensor& x) { return x.defined() ? impl(x).version() : 0; });
   return versions;
 }
 

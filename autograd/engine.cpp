@@ -133,7 +133,7 @@ class Engine {
       for (auto& [hooks, gradient] : retained_) action(Access::ref(hooks->retained), gradient);
     };
     const auto adds_in_place = [](const Ref<TensorImpl>& home) {
-      return home && !is_grad_enabled() && !home->tracked() && home->array.storage->read_only == nullptr &&
+      return home && !is_grad_enabled() && !home->tracked() && home->array.storage->read_only == ReadOnly::no &&
              !overlaps_itself(home->array);
     };
     for_each_home([&](const Ref<TensorImpl>& home, Tensor& gradient) {
@@ -141,7 +141,6 @@ class Engine {
     });
     for_each_home([&](Ref<TensorImpl>& home, Tensor& gradient) {
       if (adds_in_place(home)) {
-        home->array.storage->count_write();
         add_into(home->array, array(gradient));
       } else {
         home = std::move(Access::ref(gradient));
@@ -268,7 +267,7 @@ class Engine {
     {
       // The op to blame for a NaN is this one, not those that its formula calls.
       const DetectAnomalyGuard unchecked(false);
-      const Timed timed(node.name, " backward");
+      const OpScope scope(node.name, " backward");
       Backward pass(*this, node, std::move(gradient));
       node.backward(pass);
     }
@@ -325,7 +324,7 @@ Tensor Backward::saved(std::size_t index) const {
   const SavedTensor& kept = node_.saved[index];
   if (!kept.tensor) return {};
   const Array& values = kept.tensor->array;
-  if (values.storage->version.load(std::memory_order_relaxed) != kept.version) {
+  if (kept.tensor->version() != kept.version) {
     fail("{}: a tensor of shape {} that its backward needs has been modified in place since the forward pass",
          node_.name, values.shape);
   }

@@ -30,7 +30,7 @@ void check_fits(const char* op, Scalar value, DType dtype) {
 }
 
 Tensor filled(const char* op, const Shape& shape, DType dtype, Scalar value, bool requires_grad) {
-  const Timed timed(op);
+  const OpScope scope(op);
   check_fits(op, value, dtype);
   Tensor x = make_tensor(shape, dtype);
   fill(array(x), value);
@@ -119,7 +119,7 @@ Tensor detail::from_memory(const void* data, DType dtype, bool writable, const S
     fail("from_blob: the address {} is not aligned for {}", data, dtype);
   }
   Array elements = Array::borrow(const_cast<void*>(data), dtype, shape, strides, options.owner);
-  if (!writable) elements.storage->read_only = "it wraps a pointer to const; clone() it first";
+  if (!writable) elements.storage->read_only = ReadOnly::const_pointer;
   return finish(make_tensor(std::move(elements)), options.requires_grad);
 }
 
@@ -131,15 +131,15 @@ std::shared_ptr<void> detail::lend_memory(const char* op, const Tensor& x, DType
       fail("{}: writes to a tensor that requires a gradient would not be recorded; use NoGradGuard or detach()", op);
     }
     check_writable(op, elements);
-    elements.storage->count_write();
+    const Output counted(elements);
   }
-  return {elements.data, [storage = elements.storage, writable](void* /*memory*/) {
-            if (writable) storage->count_write();
+  return {elements.data, [elements, writable](void* /*memory*/) {
+            if (writable) const Output counted(elements);
           }};
 }
 
 Tensor empty(const Shape& shape, const TensorOptions& options) {
-  const Timed timed("empty");
+  const OpScope scope("empty");
   return finish(make_tensor(shape, options.dtype.value_or(get_default_dtype())), options.requires_grad);
 }
 

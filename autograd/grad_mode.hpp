@@ -7,8 +7,6 @@ namespace detail {
 struct ThreadMode {
   bool grad = true;
   bool anomaly = false;
-  /// An optimizer has stepped on this thread.
-  bool has_stepped = false;
 };
 inline thread_local constinit ThreadMode thread_mode;
 

@@ -56,13 +56,16 @@ struct TensorImpl final : Vertex {
     return node || is_variable;
   }
 
+  /// A number that changes whenever the elements are written or replaced.
+  std::uint64_t version() const { return array.storage->version() + (std::uint64_t{conversions} << 48U); }
+
   /// A leaf that requires a gradient.
   bool is_variable = false;
   /// A view made while gradients were off, and whether its base was tracked then.
   bool is_untracked_view = false;
   bool hides_tracked_base = false;
-  /// An optimizer has been given this tensor.
-  bool has_optimizer = false;
+  /// How often `replace_array` has given it other memory.
+  std::uint16_t conversions = 0;
   /// Recorded writes into this tensor; for a view, those into its base that its node reflects.
   std::uint32_t rewrites = 0;
   Ref<TensorImpl> grad;

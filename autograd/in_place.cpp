@@ -46,7 +46,6 @@ bool clashes(const Array& to, const Array& from) {
 
 void write(const Array& to, const Array& from) {
   if (overlap(to, from)) return write(to, array(make_tensor(from).clone()));
-  to.storage->count_write();
   copy(to, from);
 }
 
@@ -83,7 +82,7 @@ void write_recorded(const char* op, const Tensor& target, const Tensor& values, 
 /// `target = function(target, sources...)`. With `saves`, the function's backward reads its arguments.
 template <class Function, class... Sources>
 Tensor update(const char* op, const Tensor& target, bool saves, const Function& function, const Sources&... sources) {
-  const Timed timed(op);
+  const OpScope scope(op);
   const bool is_recorded = prepare_write(op, target, {sources...});
   // What a backward formula reads must survive the write.
   const auto preserved = [&](const Tensor& x) {
@@ -100,37 +99,28 @@ Tensor update(const char* op, const Tensor& target, bool saves, const Function& 
 }
 
 Tensor update_by(const char* op, Op kernel, Tensor (*function)(Operand, Operand), const Tensor& target, Operand other) {
-  const Timed timed(op);
+  const OpScope scope(op);
   const bool is_recorded = prepare_write(op, target, {other});
   const Input input = input_of(other);
   const Array& to = array(target);
   if (is_recorded || !is_floating_point(to.dtype) || (input.array != nullptr && clashes(to, *input.array))) {
     return update(op, target, kernel == Op::mul || kernel == Op::div, function, other);
   }
-  to.storage->count_write();
   apply(kernel, result_type(op, {target, other}), to, {to, input});
   return target;
 }
 
 Tensor assign(const char* op, const Tensor& target, const Tensor& source) {
-  const Timed timed(op);
+  const OpScope scope(op);
   prepare_write(op, target, {source}) ? write_recorded(op, target, source, true) : write(array(target), array(source));
   return target;
 }
 
 }  // namespace
 
-void detail::check_writable(const char* op, const Array& target) {
-  if (target.storage->read_only != nullptr) fail("{}: the tensor is read-only: {}", op, target.storage->read_only);
-  if (overlaps_itself(target)) {
-    fail("{}: several elements of the tensor share an address (shape {}, strides {}): write into a clone", op,
-         target.shape, target.strides);
-  }
-}
-
 Tensor Tensor::copy_(const Tensor& source) const { return assign("copy_", *this, source); }
 Tensor Tensor::fill_(Scalar value) const {
-  const Timed timed("fill_");
+  const OpScope scope("fill_");
   return assign("fill_", *this, as_tensor(value, array("fill_", *this).dtype));
 }
 

@@ -148,8 +148,7 @@ void Selection::write_back(const Tensor& values) const {
     return;
   }
   check_writable("index_put", target);
-  put_into(target, slices, array(overlap(target, array(values)) ? values.clone() : values));
-  target.storage->count_write();
+  put_into(Output(target), slices, array(overlap(target, array(values)) ? values.clone() : values));
 }
 
 Selection Tensor::operator[](const Tensor& index) const { return {*this, {Index(index)}}; }

@@ -51,7 +51,7 @@ Tensor as_tensor(const Operand& x, DType dtype) {
 }
 
 Tensor compute(const Function& function, Operands operands) {
-  const Timed timed(function.name);
+  const OpScope scope(function.name);
   DType dtype = result_type(function.name, operands);
   if (!is_floating_point(dtype) && function.integer == nullptr) dtype = get_default_dtype();
   Tensor y = make_tensor(result_shape(function.name, operands), function.is_test ? boolean : dtype);

@@ -83,7 +83,7 @@ Tensor normal(const Shape& shape, DType dtype, double mean, double deviation, bo
 /// Overwrites `x` with `make(shape)`, in the order of its memory. A refused write draws nothing.
 template <class Make>
 Tensor redraw(const char* op, const Tensor& x, const Make& make) {
-  const Timed timed(op);
+  const OpScope scope(op);
   check_writable(op, array(op, x));
   floating(op, x.dtype());
   if (is_grad_enabled() && x.requires_grad()) x.copy_(x.detach());
@@ -133,13 +133,13 @@ Tensor sample_with_replacement(const Tensor& weights, std::int64_t count, const 
 }  // namespace
 
 Tensor rand(const Shape& shape, const RandomOptions& options) {
-  const Timed timed("rand");
+  const OpScope scope("rand");
   const DType dtype = floating("rand", options.dtype.value_or(get_default_dtype()));
   return finish(uniform(shape, dtype, 0, 1, options.generator), options);
 }
 
 Tensor randn(const Shape& shape, const RandomOptions& options) {
-  const Timed timed("randn");
+  const OpScope scope("randn");
   const DType dtype = floating("randn", options.dtype.value_or(get_default_dtype()));
   return finish(normal(shape, dtype, 0, 1, true, options.generator), options);
 }
@@ -166,7 +166,7 @@ Tensor Tensor::normal_(double mean, double std, const GeneratorOptions& options)
 }
 
 Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape, const RandomOptions& options) {
-  const Timed timed("randint");
+  const OpScope scope("randint");
   if (low >= high) fail("randint: low {} is not less than high {}", low, high);
   const DType dtype = integer_dtype("randint", options, low, high - 1);
   const std::uint64_t range = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
@@ -185,7 +185,7 @@ Tensor randint(std::int64_t high, std::initializer_list<Integer> shape, const Ra
 }
 
 Tensor randperm(std::int64_t n, const RandomOptions& options) {
-  const Timed timed("randperm");
+  const OpScope scope("randperm");
   if (n < 0) fail("randperm: n is {}, and must not be negative", n);
   const DType dtype = integer_dtype("randperm", options, 0, n - 1);
   const Tensor x = make_tensor(Shape{n}, int64);
@@ -202,7 +202,7 @@ Tensor randperm(std::int64_t n, const RandomOptions& options) {
 }
 
 Tensor bernoulli(const Tensor& probabilities, const GeneratorOptions& options) {
-  const Timed timed("bernoulli");
+  const OpScope scope("bernoulli");
   const DType dtype = floating("bernoulli", array("bernoulli", probabilities).dtype);
   const Tensor p = probabilities.detach();
   if (const Tensor bad = ~((p >= 0) & (p <= 1)); bad.any().item<bool>()) {
@@ -212,7 +212,7 @@ Tensor bernoulli(const Tensor& probabilities, const GeneratorOptions& options) {
 }
 
 Tensor multinomial(const Tensor& weights, std::int64_t num_samples, const MultinomialOptions& options) {
-  const Timed timed("multinomial");
+  const OpScope scope("multinomial");
   const DType dtype = floating("multinomial", array("multinomial", weights).dtype);
   if (weights.dim() == 1) return multinomial(weights.unsqueeze(0), num_samples, options).squeeze(0);
   if (weights.dim() != 2) fail("multinomial: the weights have shape {}, not 1 or 2 dimensions", weights.shape());

@@ -14,11 +14,10 @@ thread_local constinit bool is_destroying = false;
 SavedTensor save(const Tensor& x, bool is_output) {
   if (!x.defined()) return {};
   TensorImpl& original = impl(x);
-  const std::uint64_t version = original.array.storage->version.load(std::memory_order_relaxed);
-  if (original.is_variable && !is_output) return {Access::ref(x), version, false};
+  if (original.is_variable && !is_output) return {Access::ref(x), original.version(), false};
   auto alias = Ref<TensorImpl>::make(original.array);
   if (!is_output && original.tracked()) alias->node = original.node;
-  return {std::move(alias), version, is_output};
+  return {std::move(alias), original.array.storage->version(), is_output};
 }
 
 [[gnu::noinline]] void check_forward(const char* name, const Tensor& output, TensorList inputs) {

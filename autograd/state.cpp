@@ -252,7 +252,7 @@ Tensor detail::snapshot(const Tensor& x) {
   const Array& source = array("state_dict", x);
   Array frozen(source.shape, source.dtype);
   copy(frozen, source);
-  frozen.storage->read_only = "it is part of a state dict, which is a snapshot; edit a clone() and use load_state_dict";
+  frozen.storage->read_only = ReadOnly::state_dict;
   return make_tensor(std::move(frozen));
 }
 

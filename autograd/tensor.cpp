@@ -30,9 +30,7 @@ void Tensor::read(void* to, DType dtype, bool single) const {
 void* Tensor::address(DType dtype, bool writable) const {
   const Array& x = array("data_ptr", *this);
   if (dtype != x.dtype) fail("data_ptr: the tensor is {}, not {}", x.dtype, dtype);
-  if (writable && x.storage->read_only != nullptr) {
-    fail("data_ptr: the tensor is read-only, so ask for a pointer to const: {}", x.storage->read_only);
-  }
+  if (writable) check_not_read_only("data_ptr, unless it is to const", x);
   return x.data;
 }
 
@@ -99,7 +97,7 @@ void HookHandle::remove() const {
 void detail::replace_array(const Tensor& leaf, Array elements) {
   Array& current = impl(leaf).array;
   // A pass that saved the old elements must notice.
-  elements.storage->version = current.storage->version + 1;
+  ++impl(leaf).conversions;
   current = std::move(elements);
 }
 

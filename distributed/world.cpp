@@ -57,7 +57,6 @@ void World::all_reduce(const Tensor& x, ReduceOp op) const {
   }
   if (op == ReduceOp::avg) wide /= size();
   copy(target, array(wide));
-  target.storage->count_write();
 }
 
 double World::all_reduce(double value, ReduceOp op) const {

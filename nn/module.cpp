@@ -10,26 +10,6 @@ using detail::ModuleTree;
 using detail::Role;
 using detail::Slot;
 
-/// A tensor or a child, which is either owned here or a data member at `offset` bytes from the module.
-struct Module::Entry {
-  std::string name;
-  Role role;
-  std::ptrdiff_t offset = 0;
-  std::unique_ptr<Tensor> owned_tensor{};
-  std::unique_ptr<Module> owned_child{};
-
-  Tensor& tensor(const Module& owner) const { return owned_tensor ? *owned_tensor : member<Tensor>(owner); }
-  Module& child(const Module& owner) const { return owned_child ? *owned_child : member<Module>(owner); }
-
-  template <class T>
-  T& member(const Module& owner) const {
-    return *reinterpret_cast<T*>(reinterpret_cast<std::byte*>(const_cast<Module*>(&owner)) + offset);
-  }
-  static std::ptrdiff_t offset_of(const void* member, const Module& owner) {
-    return static_cast<const std::byte*>(member) - reinterpret_cast<const std::byte*>(&owner);
-  }
-};
-
 namespace {
 
 std::string dotted(const std::string& prefix, const std::string& name) {
@@ -75,7 +55,7 @@ Module& Module::operator=(Module&& other) noexcept {
   entries_ = std::move(other.entries_);
   training_ = other.training_;
   watch_.settled = false;
-  watch_.steps = 0;
+  watch_.updates_seen = 0;
   // Members are marked in their own assignments. What is owned here came with the entries.
   for (const Entry& entry : entries_) {
     if (watch_.registered && entry.owned_child) ModuleTree::mark_registered(*entry.owned_child);
@@ -261,66 +241,6 @@ std::vector<std::pair<std::string, nn::Module&>> ModuleTree::children(const nn::
     if (entry.role == Role::child) all.emplace_back(entry.name, entry.child(module));
   }
   return all;
-}
-
-template <class Test>
-const Tensor* ModuleTree::find_parameter(const nn::Module& module, const Test& test) {
-  for (const Entry& entry : module.entries_) {
-    if (entry.role == Role::child) {
-      if (const Tensor* found = find_parameter(entry.child(module), test)) return found;
-    } else if (entry.role == Role::parameter) {
-      const Tensor& parameter = entry.tensor(module);
-      if (parameter.defined() && test(parameter)) return &parameter;
-    }
-  }
-  return nullptr;
-}
-
-namespace {
-
-/// A number, from 1, that grows whenever an optimizer has stepped on this thread since it was last asked for.
-std::uint64_t steps_noticed() {
-  thread_local std::uint64_t count = 1;
-  if (std::exchange(thread_mode.has_stepped, false)) ++count;
-  return count;
-}
-
-}  // namespace
-
-// C++ cannot list a class's members, so a forgotten `register_module` shows in one of two ways. Either the module is
-// called from within a layer that does not have its weights; or, where the owner is no layer and its calls cannot be
-// seen, an optimizer steps between two calls and leaves the weights with a gradient and unchanged.
-void Call::inspect() const {
-  constexpr auto relaxed = std::memory_order_relaxed;
-  Watch& watch = module_.watch_;
-  if (caller_ == nullptr && watch.registered) return;
-  const Tensor* const weight = ModuleTree::find_parameter(module_, [](const Tensor& x) { return x.requires_grad(); });
-  if (weight == nullptr) return;
-
-  bool cared_for =
-      ModuleTree::find_parameter(module_, [](const Tensor& x) { return impl(x).has_optimizer; }) != nullptr;
-  for (const Call* call = caller_; call != nullptr && !cared_for; call = call->caller_) {
-    cared_for =
-        ModuleTree::find_parameter(call->module_, [&](const Tensor& x) { return x.is_same(*weight); }) != nullptr;
-  }
-  if (!cared_for && caller_ == nullptr) {
-    const std::uint64_t steps = steps_noticed();
-    std::uint64_t version = 0;
-    ModuleTree::find_parameter(module_, [&](const Tensor& x) {
-      version += array(x).storage->version.load(relaxed);
-      return false;
-    });
-    const std::uint64_t earlier = watch.steps.load(relaxed);
-    const bool passed_over = earlier != 0 && earlier != steps && watch.version.load(relaxed) == version;
-    watch.steps.store(steps, relaxed);
-    watch.version.store(version, relaxed);
-    if (!passed_over || !impl(*weight).grad) return;
-  }
-  if (watch.settled.exchange(true) || cared_for) return;
-  warn(
-      message("{}({}) is used in training{}, but is not registered and no optimizer has its parameters, so it will "
-              "never learn. Add it with register_module, or freeze it with requires_grad_(false).",
-              module_.name(), module_.extra_repr(), caller_ != nullptr ? " by " + caller_->module_.name() : ""));
 }
 
 }  // namespace xgrad::detail

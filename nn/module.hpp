@@ -14,8 +14,8 @@ struct Watch {
   bool registered = false;
   /// There is nothing more to find out, or to say.
   std::atomic<bool> settled{false};
-  /// The count of optimizer steps, and the sum of its weights' versions, when it was last called. 0 before that.
-  std::atomic<std::uint64_t> steps{0};
+  /// At its last call: how many updates of weights the thread had seen, and the sum of its own weights' versions.
+  std::atomic<std::uint64_t> updates_seen{0};
   std::atomic<std::uint64_t> version{0};
 };
 
@@ -133,18 +133,14 @@ namespace xgrad::detail {
 /// Marks the call of a module on this thread. It warns, once, of a module in training that nothing would ever train.
 class Call {
  public:
-  explicit Call(nn::Module& module) : module_(module), caller_(current) {
-    if (!module.watch_.settled.load(std::memory_order_relaxed) && module.training_ && is_grad_enabled()) inspect();
-    current = this;
-  }
+  explicit Call(nn::Module& module);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
-  ~Call() { current = caller_; }
+  ~Call();
 
  private:
   void inspect() const;
 
-  static inline thread_local constinit const Call* current = nullptr;
   nn::Module& module_;
   const Call* caller_;
 };

@@ -32,7 +32,7 @@ void approach(TensorList targets, TensorList sources, double weight) {
     } else {
       pass.add(rule, target, converted.emplace_back(detail::copy_as(sources[i], target.dtype())));
     }
-    array(target).storage->count_write();
+    const detail::Output counted(array(target));
   }
   pass.run();
 }
@@ -120,7 +120,7 @@ EvalWeightsGuard::EvalWeightsGuard(const WeightAverage& average) {
 void EvalWeightsGuard::swap_in(const std::vector<Tensor>& weights, const std::vector<Tensor>& replacements) {
   // All that can fail comes before the first write. A read-only weight has never moved, and needs no replacing.
   const auto replaced = [&](std::size_t i) {
-    return replacements[i].defined() && array(weights[i]).storage->read_only == nullptr;
+    return replacements[i].defined() && array(weights[i]).storage->read_only == detail::ReadOnly::no;
   };
   for (std::size_t i = 0; i < weights.size(); ++i) {
     detail::check_not_evaluating("EvalWeightsGuard", weights[i]);
@@ -132,19 +132,18 @@ void EvalWeightsGuard::swap_in(const std::vector<Tensor>& weights, const std::ve
   for (std::size_t i = 0; i < weights.size(); ++i) {
     if (!replaced(i)) continue;
     detail::copy(array(weights[i]), array(replacements[i]));
-    array(weights[i]).storage->count_write();
   }
   for (const Tensor& weight : weights) {
     const auto& storage = array(weight).storage;
-    if (storage->read_only == nullptr) locked_.emplace_back(storage)->read_only = detail::under_eval_guard.data();
+    if (storage->read_only == detail::ReadOnly::no)
+      locked_.emplace_back(storage)->read_only = detail::ReadOnly::eval_weights;
   }
 }
 
 EvalWeightsGuard::~EvalWeightsGuard() {
-  for (const auto& storage : locked_) storage->read_only = nullptr;
+  for (const auto& storage : locked_) storage->read_only = detail::ReadOnly::no;
   for (const auto& [weight, original] : originals_) {
     detail::copy(array(weight), array(original));
-    array(weight).storage->count_write();
   }
   if (core_) core_->evaluating = false;
 }

@@ -62,8 +62,7 @@ void rewrite(const char* op, PoolVector<const Array*> grads, const Rule& rule) {
   for (const Array* grad : grads) check_writable(op, *grad);
   detail::Pass& pass = detail::scratch_pass();
   for (const Array* grad : grads) {
-    pass.add(rule, *grad, *grad);
-    grad->storage->count_write();
+    pass.add(rule, *detail::Output(*grad), *grad);
   }
   pass.run();
 }
@@ -72,7 +71,7 @@ void rewrite(const char* op, PoolVector<const Array*> grads, const Rule& rule) {
 
 double clip_grad_norm_(TensorList parameters, double max_norm, const ClipOptions& options) {
   constexpr const char* op = "clip_grad_norm_";
-  const detail::Timed timed(op);
+  const detail::OpScope scope(op);
   constexpr double infinity = std::numeric_limits<double>::infinity();
   if (max_norm != infinity) detail::check_range(op, "max_norm", max_norm, non_negative);
   if (options.norm_type != infinity) detail::check_range(op, "norm_type", options.norm_type, positive);
@@ -90,7 +89,7 @@ double clip_grad_norm_(TensorList parameters, double max_norm, const ClipOptions
 
 void clip_grad_value_(TensorList parameters, double clip_value) {
   constexpr const char* op = "clip_grad_value_";
-  const detail::Timed timed(op);
+  const detail::OpScope scope(op);
   if (clip_value == std::numeric_limits<double>::infinity()) return;
   detail::check_range(op, "clip_value", clip_value, non_negative);
   rewrite(op, gradients_of(op, parameters), Clamp{clip_value});

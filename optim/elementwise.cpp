@@ -43,11 +43,10 @@ bool RuleDriver::run_rule(std::int64_t shared_step) {
       ++last->users;
       if (state.dtype != dtype) kernel = table_->kernel(dtype = state.dtype);
       const TensorImpl& param = impl(*each->param);
-      shared.pass.add(kernel, &last->rule, param.array, param.grad->array,
+      shared.pass.add(kernel, &last->rule, Output(param.array), param.grad->array,
                       {.master = state.master.defined() ? array(state.master).as<float>() : nullptr,
                        .buffers = state.data,
                        .grad_scale = each->grad_scale});
-      param.array.storage->count_write();
     }
   }
 

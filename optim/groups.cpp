@@ -75,7 +75,6 @@ Tensor precise_weight(const Tensor& param, const ParamState& state) {
 void store_weight(const Tensor& param, const ParamState& state, const Tensor& values) {
   if (state.master.defined()) copy(array(state.master), array(values));
   copy(array(param), array(values));
-  array(param).storage->count_write();
 }
 
 }  // namespace detail

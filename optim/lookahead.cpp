@@ -83,12 +83,12 @@ void Lookahead::synchronize() {
       if (state.excluded) continue;
       if (!slow.defined()) {
         slow = precise_weight(param, state);
-      } else if (storage.read_only == nullptr) {
+      } else if (storage.read_only == detail::ReadOnly::no) {
         const DType dtype = detail::compute_type(param.dtype());
         if (slow.dtype() != dtype) slow = detail::copy_as(slow, dtype);
+        const detail::Output counted(detail::array(param));
         pass.add(meeting, param, param, {slow},
                  {.master = state.master.defined() ? detail::array(state.master).as<float>() : nullptr});
-        storage.count_write();
       }
     }
   }

@@ -50,7 +50,7 @@ bool OptimizerCore::collect() {
       if (!tensor.grad || state.excluded) continue;
       const Array& values = tensor.array;
       const Array& grad = tensor.grad->array;
-      if (!values.contiguous || values.storage->read_only != nullptr) check_writable("step", values);
+      if (!values.contiguous || values.storage->read_only != ReadOnly::no) check_writable("step", values);
       if (grad.dtype != values.dtype || grad.numel != values.numel || (state.numel >= 0 && state.numel != grad.numel)) {
         fail_mismatch(values, grad);
       }
@@ -68,7 +68,7 @@ void OptimizerCore::notify() {
 }
 
 void check_not_evaluating(const char* op, const Tensor& weight) {
-  if (array(weight).storage->read_only == under_eval_guard.data()) {
+  if (array(weight).storage->read_only == ReadOnly::eval_weights) {
     fail("{}: not allowed while an EvalWeightsGuard has put other weights in the model", op);
   }
 }
@@ -132,7 +132,6 @@ void Optimizer::append(const Group& group, bool ask) {
     throw;
   }
   shared.members.merge(added);
-  for (const Tensor& param : tensors) detail::impl(param).has_optimizer = true;
 }
 
 void Optimizer::add_param_group(const Group& group) {
@@ -142,11 +141,10 @@ void Optimizer::add_param_group(const Group& group) {
 
 Tensor Optimizer::step(const Closure& closure) {
   if (core().evaluating) fail("step: not allowed while an EvalWeightsGuard has put other weights in the model");
-  detail::thread_mode.has_stepped = true;
   const NoGradGuard no_grad;
   // A closure's ops are listed by their own names.
   if (closure) return take_step(closure);
-  const detail::Timed timed("optimizer step");
+  const detail::OpScope scope("optimizer step");
   return take_step(closure);
 }
 

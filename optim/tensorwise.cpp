@@ -26,7 +26,7 @@ Tensor Tensorwise::take_step(const Closure& closure) {
     const detail::Pending& each = shared.pending[i];
     const detail::Array& values = detail::array(*each.param);
     if (detail::array(updates[i].param).data != values.data) store_weight(*each.param, *each.state, updates[i].param);
-    values.storage->count_write();
+    const detail::Output counted(values);
     each.state->step = updates[i].step;
   }
   return loss;

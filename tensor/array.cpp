@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <xgrad/tensor/internal/dims.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
-#include <xgrad/tensor/internal/timed.hpp>
+#include <xgrad/tensor/internal/op_scope.hpp>
 
 #if __has_include(<xtensor/containers/xstorage.hpp>)
 #include <xtensor/containers/xstorage.hpp>
@@ -105,6 +105,24 @@ bool overlaps_itself(const Array& x) {
     if (x.shape[i] > 1 && x.strides[i] <= reach) return true;
   }
   return false;
+}
+
+void check_not_read_only(const char* op, const Array& target) {
+  constexpr std::array reasons{
+      "", "it wraps a pointer to const; clone() it first",
+      "it is part of a state dict, which is a snapshot; edit a clone() and use load_state_dict",
+      "it holds evaluation weights while an EvalWeightsGuard lives"};
+  if (const ReadOnly reason = target.storage->read_only; reason != ReadOnly::no) {
+    fail("{}: the tensor is read-only: {}", op, reasons.at(static_cast<std::size_t>(reason)));
+  }
+}
+
+void check_writable(const char* op, const Array& target) {
+  check_not_read_only(op, target);
+  if (overlaps_itself(target)) {
+    fail("{}: several elements of the tensor share an address (shape {}, strides {}): write into a clone", op,
+         target.shape, target.strides);
+  }
 }
 
 bool overlap(const Array& a, const Array& b) {

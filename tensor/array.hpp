@@ -7,17 +7,22 @@
 
 namespace xgrad::detail {
 
+/// Why a block of memory may not be written.
+enum class ReadOnly : std::uint8_t { no, const_pointer, state_dict, eval_weights };
+
 /// A block of memory that arrays share.
-struct Storage : Counted {
-  /// Counts writes, so that a saved tensor can tell that it has changed.
-  std::atomic<std::uint64_t> version{0};
-  /// Why the block may not be written, or null if it may.
-  const char* read_only = nullptr;
+class Storage : public Counted {
+ public:
+  /// The number of writes so far, by which a saved tensor can tell that it has changed. `Output` counts them.
+  std::uint64_t version() const { return version_.load(std::memory_order_relaxed); }
+
+  ReadOnly read_only = ReadOnly::no;
   /// The memory is someone else's, so an op may never recycle it.
   bool borrowed = false;
 
-  /// Threads that write disjoint parts may lose a count between them, but never all: no locked instruction needed.
-  void count_write() { version.store(version.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed); }
+ private:
+  friend class Output;
+  std::atomic<std::uint64_t> version_{0};
 };
 
 /// Strided elements of one dtype. It knows nothing of gradients. Strides count elements, and are never negative.
@@ -46,6 +51,29 @@ struct Array {
     return reinterpret_cast<T*>(data);
   }
 };
+
+/// The one way to get at an array for writing: making it counts the write. Kernels take what they write as this type,
+/// so no write can go uncounted. It refers to the array, and is not for keeping.
+class Output {
+ public:
+  Output(const Array& array) : array_(&array) {
+    // Threads that write disjoint parts may lose a count between them, but never all: no locked instruction needed.
+    if (array.storage) array.storage->version_.store(array.storage->version() + 1, std::memory_order_relaxed);
+  }
+
+  operator const Array&() const { return *array_; }
+  const Array& operator*() const { return *array_; }
+  const Array* operator->() const { return array_; }
+
+ private:
+  const Array* array_;
+};
+
+/// Throws unless the elements can be written: the storage is not read-only, and no two share an address. Call it for
+/// every array of a user's before the first one is written, so that an error changes nothing.
+void check_writable(const char* op, const Array& target);
+/// The first half of that check.
+void check_not_read_only(const char* op, const Array& target);
 
 /// The strides of a contiguous array.
 Shape contiguous_strides(const Shape& shape);

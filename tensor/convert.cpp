@@ -3,7 +3,7 @@
 #include <limits>
 #include <xgrad/tensor/internal/copy.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
-#include <xgrad/tensor/internal/timed.hpp>
+#include <xgrad/tensor/internal/op_scope.hpp>
 
 namespace xgrad {
 

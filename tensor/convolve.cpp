@@ -177,7 +177,7 @@ void Convolution::weight_gradient(const Array& d_weight, const Array& x, const A
     });
   });
   const Shape shape{groups, piece.filters, piece.depth};
-  copy({d_weight, shape, contiguous_strides(shape)},
+  copy(Array(d_weight, shape, contiguous_strides(shape)),
        {parts > 1 ? fold(Fold::sum, sums, 1) : sums, shape, {piece.filters * piece.depth, 1, piece.filters}});
 }
 

@@ -45,7 +45,8 @@ void copy_strided(const Array& to, const Array& from) {
 
 }  // namespace
 
-void copy(const Array& to, const Array& from) {
+void copy(Output target, const Array& from) {
+  const Array& to = target;
   if (to.numel == 0) return;
   if (!to.contiguous || !from.contiguous || (from.numel != to.numel && from.numel != 1)) return copy_strided(to, from);
   const std::int64_t from_step = from.numel == 1 ? 0 : 1;
@@ -55,12 +56,12 @@ void copy(const Array& to, const Array& from) {
   });
 }
 
-void fill(const Array& to, Scalar value) {
+void fill(Output to, Scalar value) {
   alignas(double) std::array<std::byte, sizeof(double)> element{};
-  put(element.data(), to.dtype, value);
+  put(element.data(), to->dtype, value);
   Array source;
   source.data = element.data();
-  source.dtype = to.dtype;
+  source.dtype = to->dtype;
   copy(to, source);
 }
 

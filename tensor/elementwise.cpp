@@ -87,8 +87,8 @@ void apply_as(Op op, const Array& out, std::initializer_list<Input> inputs) {
 
 }  // namespace
 
-void apply(Op op, DType dtype, const Array& out, std::initializer_list<Input> inputs) {
-  if (out.numel > 0) visit_real(dtype, [&]<class T>() { apply_as<T>(op, out, inputs); });
+void apply(Op op, DType dtype, Output out, std::initializer_list<Input> inputs) {
+  if (out->numel > 0) visit_real(dtype, [&]<class T>() { apply_as<T>(op, out, inputs); });
 }
 
 void accumulate(const Array& to, const Array& from) {

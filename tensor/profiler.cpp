@@ -3,7 +3,7 @@
 #include <ostream>
 #include <utility>
 #include <xgrad/tensor/internal/fail.hpp>
-#include <xgrad/tensor/internal/timed.hpp>
+#include <xgrad/tensor/internal/op_scope.hpp>
 
 namespace xgrad {
 namespace {
@@ -35,7 +35,7 @@ std::ostream& operator<<(std::ostream& out, const Profiler& profiler) {
   return out << detail::message("{:<38}{:>12.3f}{:>7.1f}%\n", "(outside ops)", outside * 1e3, 100 * outside / total);
 }
 
-void detail::Timed::start(const char* name, const char* suffix) {
+void detail::OpScope::start(const char* name, const char* suffix) {
   std::vector<ProfileEntry>& entries = profiler_->entries_;
   const std::string label = std::string(name) + suffix;
   const auto found =
@@ -46,7 +46,7 @@ void detail::Timed::start(const char* name, const char* suffix) {
   start_ = now();
 }
 
-void detail::Timed::stop() noexcept {
+void detail::OpScope::stop() noexcept {
   entry_->seconds += now() - start_;
   entry_->bytes += array_bytes_made - bytes_before_;
   ++entry_->calls;

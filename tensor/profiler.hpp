@@ -8,7 +8,7 @@
 namespace xgrad {
 
 namespace detail {
-class Timed;
+class OpScope;
 }
 
 /// What one op has cost. Its backward formula is another entry, such as "linear backward".
@@ -39,7 +39,7 @@ class Profiler {
   double seconds() const;
 
  private:
-  friend class detail::Timed;
+  friend class detail::OpScope;
   std::vector<ProfileEntry> entries_;
   double start_;
   Profiler* previous_;

@@ -20,7 +20,7 @@ void restore(Tensor& tensor, const State& state) {
   const bool alike =
       tensor.defined() && saved.defined() && tensor.shape() == saved.shape() && tensor.dtype() == saved.dtype();
   const NoGradGuard no_grad;
-  if (alike && detail::array(tensor).storage->read_only == nullptr) {
+  if (alike && detail::array(tensor).storage->read_only == detail::ReadOnly::no) {
     tensor.copy_(saved);
   } else if (tensor.defined() && tensor.requires_grad() && tensor.is_leaf()) {
     // An optimizer would go on training the old one.

@@ -2,7 +2,7 @@
 
 #include <xgrad/autograd/record.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
-#include <xgrad/tensor/internal/timed.hpp>
+#include <xgrad/tensor/internal/op_scope.hpp>
 
 // The library's own way behind a `Tensor`.
 
@@ -34,10 +34,6 @@ Tensor make_tensor(Args&&... args) {
   return Access::wrap(Ref<TensorImpl>::make(std::forward<Args>(args)...));
 }
 
-/// Throws unless the elements can be written: the storage is not read-only, and no two share an address.
-/// Whoever then writes calls `storage->count_write()`.
-void check_writable(const char* op, const Array& target);
-
 /// The shape of an op's input, for its backward formula. The input must need a gradient.
 const Shape& input_shape(const Backward& pass, std::size_t input);
 
@@ -56,8 +52,8 @@ Tensor gradient_buffer(Backward& pass, std::size_t input);
 inline bool is_exclusive(const Tensor& x) {
   const TensorImpl& self = impl(x);
   const Storage& storage = *self.array.storage;
-  return self.unique() && storage.unique() && self.array.contiguous && !storage.borrowed && !storage.read_only &&
-         !self.node && !self.is_variable;
+  return self.unique() && storage.unique() && self.array.contiguous && !storage.borrowed &&
+         storage.read_only == ReadOnly::no && !self.node && !self.is_variable;
 }
 
 /// Gives a leaf other elements, perhaps of another dtype, so that every handle to it sees them.

@@ -164,7 +164,7 @@ Array checked_positions(const char* op, const Tensor& index, std::int64_t size, 
 }
 
 Tensor take(const char* op, const Tensor& x, const Slices& slices) {
-  const Timed timed(op);
+  const OpScope scope(op);
   const Array& whole = array(op, x);
   Tensor y = make_tensor(slices.chosen_shape(whole.shape), whole.dtype);
   take_into(array(y), whole, slices);
@@ -196,7 +196,7 @@ void put_into(const Array& whole, const Slices& slices, const Array& values) {
 }
 
 Tensor put(const char* op, const Tensor& x, const Slices& slices, const Tensor& values) {
-  const Timed timed(op);
+  const OpScope scope(op);
   Tensor y = make_tensor(copy_of(array(op, x), x.dtype()));
   put_into(array(y), slices, array(op, values));
   record(op, y, {x, values}, {}, [op, slices](Backward& pass) {
@@ -210,7 +210,7 @@ Tensor put(const char* op, const Tensor& x, const Slices& slices, const Tensor& 
 }
 
 Tensor put_sum(const char* op, const Tensor& x, const Slices& slices, const Tensor& values) {
-  const Timed timed(op);
+  const OpScope scope(op);
   const Array sums = copy_of(array(op, x), sum_type(x.dtype()));
   add_into(sums, slices, array(op, values));
   Tensor y = make_tensor(dense(sums, x.dtype()));

@@ -78,7 +78,7 @@ Tensor power(const Tensor& x, Scalar exponent) {
 }
 
 Tensor pow_number(const Tensor& x, Scalar exponent) {
-  const Timed timed("pow");
+  const OpScope scope("pow");
   array("pow", x);
   Tensor y = power(x, exponent);
   record("pow", y, {x}, {x}, [e = exponent.real()](Backward& pass) {
@@ -203,7 +203,7 @@ Tensor minimum(Operand a, Operand b) {
 }
 
 Tensor clamp(const Tensor& x, std::optional<Operand> min, std::optional<Operand> max) {
-  const Timed timed("clamp");
+  const OpScope scope("clamp");
   if (!min && !max) fail("clamp: at least one of min and max is needed");
   const DType dtype = result_type("clamp", {x, min.value_or(false), max.value_or(false)});
   if (!is_floating_point(dtype)) {
@@ -236,7 +236,7 @@ Tensor clamp(const Tensor& x, std::optional<Operand> min, std::optional<Operand>
 }
 
 Tensor lerp(const Tensor& start, const Tensor& end, Operand weight) {
-  const Timed timed("lerp");
+  const OpScope scope("lerp");
   const DType dtype = floating_result_type("lerp", {start, end, weight});
   Tensor y = make_tensor(result_shape("lerp", {start, end, weight}), dtype);
   apply(Op::lerp, dtype, array(y), {array(start), array(end), input_of(weight)});

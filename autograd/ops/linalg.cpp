@@ -59,7 +59,7 @@ void check_ranks(const char* op, const Tensor& a, std::int64_t a_rank, const Ten
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
-  const Timed timed("matmul");
+  const OpScope scope("matmul");
   const Shape& left = array("matmul", a).shape;
   const Shape& right = array("matmul", b).shape;
   const DType dtype = a.dtype();

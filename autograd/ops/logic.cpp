@@ -20,7 +20,7 @@ Tensor compare(const char* op, Op kernel, Operand a, Operand b) {
 
 /// A kernel on truth values as the numbers 0 and 1.
 Tensor combine(const char* op, Op kernel, const Tensor& a, const Tensor& b) {
-  const Timed timed(op);
+  const OpScope scope(op);
   Tensor y = make_tensor(result_shape(op, {a, b}), boolean);
   apply(kernel, float32, array(y), {array(a.to(boolean)), array(b.to(boolean))});
   return y;
@@ -32,7 +32,7 @@ const Tensor& expect_boolean(const char* op, const Tensor& x) {
 }
 
 Tensor choose(const char* op, const Tensor& condition, Operand a, Operand b, DType dtype) {
-  const Timed timed(op);
+  const OpScope scope(op);
   Tensor y = make_tensor(result_shape(op, {expect_boolean(op, condition), a, b}), dtype);
   if (is_floating_point(dtype)) {
     apply(Op::where, dtype, array(y), {array(condition), input_of(a), input_of(b)});

@@ -144,7 +144,7 @@ const Tensor& not_empty(const char* op, const Tensor& x) {
 }
 
 Tensor arg_extreme(const char* op, const Tensor& x, std::optional<std::int64_t> dim, bool keepdim, bool largest) {
-  const Timed timed(op);
+  const OpScope scope(op);
   if (dim) {
     const Lines lines(op, x, *dim);
     const Tensor indices = find_extremes(op, x, lines, largest);
@@ -157,7 +157,7 @@ Tensor arg_extreme(const char* op, const Tensor& x, std::optional<std::int64_t> 
 }
 
 ValuesAndIndices extreme(const char* op, const Tensor& x, std::int64_t dim, bool keepdim, bool largest) {
-  const Timed timed(op);
+  const OpScope scope(op);
   const Lines lines(op, x, dim);
   const Tensor indices = find_extremes(op, x, lines, largest);
   return pick(op, x, lines, indices, reduced_shape(indices, lines.dim, keepdim));
@@ -188,19 +188,19 @@ ValuesAndIndices min(const Tensor& x, std::int64_t dim, bool keepdim) {
 }
 
 ValuesAndIndices sort(const Tensor& x, const SortOptions& options) {
-  const Timed timed("sort");
+  const OpScope scope("sort");
   const Lines lines("sort", x, options.dim);
   return pick("sort", x, lines, find_order(x, lines, lines.length, options.descending), x.shape());
 }
 
 Tensor argsort(const Tensor& x, const SortOptions& options) {
-  const Timed timed("argsort");
+  const OpScope scope("argsort");
   const Lines lines("argsort", x, options.dim);
   return find_order(x, lines, lines.length, options.descending);
 }
 
 ValuesAndIndices topk(const Tensor& x, std::int64_t k, const TopkOptions& options) {
-  const Timed timed("topk");
+  const OpScope scope("topk");
   const Lines lines("topk", x, options.dim);
   if (k < 0 || k > lines.length) {
     fail("topk: k must be from 0 to {} for dimension {} of {}, but is {}", lines.length, lines.dim, x.shape(), k);

@@ -28,7 +28,7 @@ std::int64_t repeated_size(const char* op, std::int64_t size, std::int64_t times
 }
 
 Tensor converted(const char* op, const Tensor& x, DType dtype) {
-  const Timed timed(op);
+  const OpScope scope(op);
   Tensor y = make_tensor(x.shape(), dtype);
   copy(array(y), array(x));
   if (is_floating_point(dtype)) record(op, y, {x}, {}, [](Backward& pass) { pass.give(0, pass.grad()); });
@@ -75,7 +75,7 @@ Tensor distinct(const char* op, const Tensor& y, const Tensor& x) {
 }
 
 Tensor triangle(const char* op, const Tensor& x, std::int64_t diagonal, bool lower) {
-  const Timed timed(op);
+  const OpScope scope(op);
   const Array& source = array(op, x);
   if (source.dim() < 2) fail("{}: the input needs at least 2 dimensions, but has shape {}", op, source.shape);
   Tensor y = make_tensor(source.shape, source.dtype);
@@ -149,7 +149,7 @@ Tensor contiguous(const Tensor& x) { return array("contiguous", x).contiguous ? 
 Tensor to(const Tensor& x, DType dtype) { return array("to", x).dtype == dtype ? x : converted("to_copy", x, dtype); }
 
 Tensor cat(TensorList tensors, std::int64_t dim) {
-  const Timed timed("cat");
+  const OpScope scope("cat");
   const DType dtype = common_dtype("cat", tensors);
   // As in PyTorch, an empty vector joins anything, so that a result can grow from one.
   const auto is_blank = [&](std::size_t i) { return tensors[i].dim() == 1 && tensors[i].numel() == 0; };
@@ -186,7 +186,7 @@ Tensor cat(TensorList tensors, std::int64_t dim) {
 }
 
 Tensor stack(TensorList tensors, std::int64_t dim) {
-  const Timed timed("stack");
+  const OpScope scope("stack");
   const DType dtype = common_dtype("stack", tensors);
   const std::int64_t count = std::ssize(tensors);
   Shape shape = tensors[0].shape();
@@ -269,7 +269,7 @@ Tensor tril(const Tensor& x, std::int64_t diagonal) { return triangle("tril", x,
 Tensor triu(const Tensor& x, std::int64_t diagonal) { return triangle("triu", x, diagonal, /*lower=*/false); }
 
 Tensor pad(const Tensor& x, const std::vector<std::int64_t>& amounts, const PadOptions& options) {
-  const Timed timed("pad");
+  const OpScope scope("pad");
   const Shape& shape = array("pad", x).shape;
   if (amounts.size() % 2 != 0 || std::ssize(amounts) > 2 * shape.size()) {
     fail("pad: the shape {} takes up to {} pairs of amounts, but got {} amounts", shape, shape.size(), amounts.size());

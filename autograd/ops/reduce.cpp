@@ -48,7 +48,7 @@ void expect_floats(const char* op, const Tensor& x) {
 }
 
 Tensor divided_sum(const char* op, const Tensor& x, const Reduced& reduced, double divisor) {
-  const Timed timed(op);
+  const OpScope scope(op);
   Array total = fold(Fold::sum, array(x), reduced.mask);
   if (divisor != 1) apply(Op::div, total.dtype, total, {total, divisor});
   Tensor y = reduced.result(std::move(total), x.dtype());
@@ -60,7 +60,7 @@ Tensor divided_sum(const char* op, const Tensor& x, const Reduced& reduced, doub
 }
 
 Tensor extreme(const char* op, Fold kind, const Tensor& x, const Dims& dims, bool keepdim) {
-  const Timed timed(op);
+  const OpScope scope(op);
   const Reduced reduced(op, x, dims, keepdim);
   if (reduced.count == 0) fail("{}: there are no elements along dimensions {} of shape {}", op, dims, x.shape());
   if (!x.is_floating_point()) {
@@ -81,7 +81,7 @@ Tensor extreme(const char* op, Fold kind, const Tensor& x, const Dims& dims, boo
 }
 
 Tensor quantified(const char* op, Fold kind, const Tensor& x, const Dims& dims, bool keepdim) {
-  const Timed timed(op);
+  const OpScope scope(op);
   const Reduced reduced(op, x, dims, keepdim);
   const DType dtype = x.dtype() == uint8 ? uint8 : boolean;  // as in PyTorch
   if (x.numel() == 0) return full(reduced.shape, kind == Fold::min, {.dtype = dtype});
@@ -112,7 +112,7 @@ Tensor root(const char* op, const Tensor& x, double p) {
 
 /// The variance in the compute type.
 Tensor variance(const char* op, const Tensor& x, const Dims& dims, const VarianceOptions& options) {
-  const Timed timed(op);
+  const OpScope scope(op);
   expect_floats(op, x);
   const Reduced reduced(op, x, dims, options.keepdim);
   Tensor centred = x.to(compute_type(x.dtype()));
@@ -128,7 +128,7 @@ Tensor variance(const char* op, const Tensor& x, const Dims& dims, const Varianc
 }  // namespace
 
 Tensor sum(const Tensor& x, const Dims& dims, bool keepdim) {
-  const Timed timed("sum");
+  const OpScope scope("sum");
   const Reduced reduced("sum", x, dims, keepdim);
   if (x.is_floating_point()) return divided_sum("sum", x, reduced, 1);
   const IntegerFunction plus = [](Int a, Int b) { return static_cast<Int>(static_cast<std::uint64_t>(a) + b); };
@@ -142,7 +142,7 @@ Tensor mean(const Tensor& x, const Dims& dims, bool keepdim) {
 }
 
 Tensor prod(const Tensor& x, const Dims& dims, bool keepdim) {
-  const Timed timed("prod");
+  const OpScope scope("prod");
   const Reduced reduced("prod", x, dims, keepdim);
   if (!x.is_floating_point()) {
     const IntegerFunction times = [](Int a, Int b) { return static_cast<Int>(static_cast<std::uint64_t>(a) * b); };
@@ -173,7 +173,7 @@ Tensor any(const Tensor& x, const Dims& dims, bool keepdim) { return quantified(
 Tensor all(const Tensor& x, const Dims& dims, bool keepdim) { return quantified("all", Fold::min, x, dims, keepdim); }
 
 Tensor logsumexp(const Tensor& x, const Dims& dims, bool keepdim) {
-  const Timed timed("logsumexp");
+  const OpScope scope("logsumexp");
   const Reduced reduced("logsumexp", x, dims, keepdim);
   const DType dtype = floating_result_type("logsumexp", {x});
   const Tensor values = x.detach().to(compute_type(dtype));
@@ -188,7 +188,7 @@ Tensor logsumexp(const Tensor& x, const Dims& dims, bool keepdim) {
 }
 
 Tensor norm(const Tensor& x, double p, const Dims& dims, bool keepdim) {
-  const Timed timed("norm");
+  const OpScope scope("norm");
   expect_floats("norm", x);
   if (std::isnan(p)) fail("norm: p is NaN");
   const Reduced reduced("norm", x, dims, keepdim);
@@ -214,7 +214,7 @@ Tensor std(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
 }
 
 Tensor cumsum(const Tensor& x, std::int64_t dim) {
-  const Timed timed("cumsum");
+  const OpScope scope("cumsum");
   dim = wrap_dim("cumsum", dim, array("cumsum", x).dim());
   Tensor y = make_tensor(dense(running_sum(array(x), dim), x.is_floating_point() ? x.dtype() : int64));
   record("cumsum", y, {x}, {}, [dim](Backward& pass) { pass.give(0, pass.grad().flip(dim).cumsum(dim).flip(dim)); });

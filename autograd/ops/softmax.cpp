@@ -41,7 +41,7 @@ void softmax_backward(Backward& pass, bool logarithm) {
 }
 
 Tensor normalise(const char* op, const Tensor& x, std::int64_t dim, bool logarithm) {
-  const Timed timed(op);
+  const OpScope scope(op);
   const DType dtype = array(op, x).dtype;
   if (!is_floating_point(dtype)) fail("{}: expected a floating-point tensor, but it is {}", op, dtype);
   if (dtype != compute_type(dtype)) return normalise(op, x.to(float32), dim, logarithm).to(dtype);

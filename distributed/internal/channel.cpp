@@ -198,7 +198,7 @@ void Channel::broadcast(const std::vector<Tensor>& tensors, int root) const {
     if (place_.rank != root) for_each_part([](const Array& own, const Array& part) { copy(own, part); });
   }
   // Counted on the root too, so that a stale graph is an error on every rank or on none.
-  for (const Tensor& x : tensors) array(x).storage->count_write();
+  for (const Tensor& x : tensors) const Output counted(array(x));
 }
 
 }  // namespace xgrad::detail

@@ -12,7 +12,7 @@ namespace {
 /// An activation with one kernel each way. `slope(x)` is its derivative in ordinary ops, for higher derivatives.
 template <class Slope>
 Tensor activate(const char* op, const Tensor& x, Op forward, Op backward, double parameter, Slope slope) {
-  const Timed timed(op);
+  const OpScope scope(op);
   common_floating_dtype(op, x);
   Tensor y = run_kernel(forward, x, {array(x), parameter});
   record(op, y, {x}, {x}, [=](Backward& pass) {
@@ -62,7 +62,7 @@ Tensor elu(const Tensor& x, double alpha) {
 }
 
 Tensor softplus(const Tensor& x, const SoftplusOptions& options) {
-  const Timed timed("softplus");
+  const OpScope scope("softplus");
   common_floating_dtype("softplus", x);
   if (options.beta == 0 || !std::isfinite(options.beta))
     fail("softplus: beta is {}, and must be finite and not 0", options.beta);

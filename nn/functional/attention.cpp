@@ -224,7 +224,7 @@ Tensor share_heads(const Tensor& query, const Tensor& x) {
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options) {
-  const Timed timed("attention");
+  const OpScope scope("attention");
   const DType dtype = common_floating_dtype(attention_op, query, {key, value});
   if (query.dim() < 2 || array(attention_op, key).dim() < 2 || array(attention_op, value).dim() < 2 ||
       query.size(-1) != key.size(-1) || key.size(-2) != value.size(-2)) {

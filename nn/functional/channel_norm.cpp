@@ -160,7 +160,7 @@ Tensor run_channel_norm(const char* op, const Tensor& x, std::int64_t groups, co
 
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
                   const BatchNormFuncOptions& options) {
-  const Timed timed("batch_norm");
+  const OpScope scope("batch_norm");
   constexpr const char* op = "batch_norm";
   check_channel_input(op, x, options.eps);
   if (running_mean.defined() != running_var.defined() || (!options.training && !running_mean.defined())) {
@@ -192,7 +192,7 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
 }
 
 Tensor group_norm(const Tensor& x, std::int64_t num_groups, const NormFuncOptions& options) {
-  const Timed timed("group_norm");
+  const OpScope scope("group_norm");
   check_channel_input("group_norm", x, options.eps);
   if (num_groups < 1 || x.size(1) % num_groups != 0) {
     fail("group_norm: the {} channels of shape {} cannot be divided into {} groups", x.size(1), x.shape(), num_groups);

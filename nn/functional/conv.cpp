@@ -73,7 +73,7 @@ void check_convolution(const char* op, std::int64_t spatial, const Tensor& x, co
 
 Tensor convolve_image(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias,
                       const ConvFuncOptions<Size2>& o) {
-  const Timed timed("convolution");
+  const OpScope scope("convolution");
   if (x.dim() == 3) return convolve_image(op, x.unsqueeze(0), weight, bias, o).squeeze(0);
   const Convolution geometry{
       {make_slide(op, x.size(2), weight.size(2), o.stride.height, o.padding.height, o.dilation.height),
@@ -117,7 +117,7 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias, const C
 
 Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
                         const ConvTransposeFuncOptions& options) {
-  const Timed timed("conv_transpose");
+  const OpScope scope("conv_transpose");
   const ConvTransposeFuncOptions& o = options;
   check_convolution("conv_transpose2d", 2, x, weight, bias, o.groups, true);
   if (x.dim() == 3) return conv_transpose2d(x.unsqueeze(0), weight, bias, o).squeeze(0);

@@ -126,7 +126,7 @@ Tensor fused_cross_entropy(const char* op, const CrossEntropy& loss, const Tenso
 
 Tensor class_cross_entropy(const char* op, const Tensor& logits, const Tensor& target, const Tensor& weight,
                            std::int64_t ignore_index, double label_smoothing, Reduction reduction) {
-  const Timed timed(op);
+  const OpScope scope(op);
   const DType dtype = common_floating_dtype(op, logits, {weight});
   const Tensor classes = target.to(int64).contiguous();
   const std::int64_t count = logits.shape()[1];

@@ -25,7 +25,7 @@ DropoutMask detail::draw_dropout_mask(const char* op, double probability) {
 }
 
 Tensor detail::apply_dropout(const Tensor& x, const DropoutMask& mask) {
-  const Timed timed("dropout");
+  const OpScope scope("dropout");
   if (mask.probability == 0) return x;
   const Array in = dense(array(x), compute_type(x.dtype()));
   const Array out(in.shape, in.dtype);

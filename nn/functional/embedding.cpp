@@ -6,7 +6,7 @@ namespace xgrad::nn {
 using namespace detail;
 
 Tensor embedding(const Tensor& indices, const Tensor& weight, const EmbeddingFuncOptions& options) {
-  const Timed timed("embedding");
+  const OpScope scope("embedding");
   if (const DType dtype = array("embedding", indices).dtype; dtype != int64 && dtype != int32) {
     fail("embedding: the indices are {}, not int64 or int32", dtype);
   }

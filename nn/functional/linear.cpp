@@ -67,7 +67,7 @@ void linear_backward(Backward& pass) {
 }  // namespace
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  const Timed timed("linear");
+  const OpScope scope("linear");
   const DType dtype = common_floating_dtype("linear", x, {weight, bias});
   const Array& w = array("linear", weight);
   Shape shape = x.shape();

@@ -128,7 +128,7 @@ Tensor lstm_sequence(const Tensor& x, const Tensor& h, const Tensor& c, const Te
                          w_hh.to(wide), converted(bias, wide), reverse)
         .to(dtype);
   }
-  const Timed timed("lstm");
+  const OpScope scope("lstm");
   const Tensor gates = nn::linear(x.detach(), w_ih.detach(), bias.defined() ? bias.detach() : bias);
   const Tensor cells = make_tensor(Shape{x.size(0), h.size(0), h.size(1)}, dtype);
   Tensor states = make_tensor(Shape{x.size(0) + 1, h.size(0), h.size(1)}, dtype);

@@ -69,7 +69,7 @@ void max_pool_backward(Backward& pass) {
 }
 
 Tensor max_pool(const char* op, const Tensor& input, Size2 kernel, const MaxPoolOptions<Size2>& options) {
-  const Timed timed("max_pool");
+  const OpScope scope("max_pool");
   const DType dtype = common_floating_dtype(op, input);
   const Windows windows = pool_windows(op, input, kernel, options);
   const Tensor x = padded_for(windows, input.to(compute_type(dtype)), options.padding, -INFINITY).contiguous();
@@ -95,7 +95,7 @@ Tensor max_pool(const char* op, const Tensor& input, Size2 kernel, const MaxPool
 
 /// The sums are a convolution of each plane with ones, and the counts one of a plane of ones.
 Tensor avg_pool(const char* op, const Tensor& x, Size2 kernel, const AvgPoolOptions<Size2>& o) {
-  const Timed timed("avg_pool");
+  const OpScope scope("avg_pool");
   const DType wide = compute_type(common_floating_dtype(op, x));
   const Windows windows = pool_windows(op, x, kernel, {o.stride, o.padding, 1, o.ceil_mode});
   const Tensor taps = ones({1, 1, kernel.height, kernel.width}, {.dtype = wide});

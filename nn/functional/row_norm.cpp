@@ -72,7 +72,7 @@ struct RowNorm {
 
 Tensor normalise_rows(const char* op, const Tensor& input, const Shape& shape, const Tensor& weight, const Tensor& bias,
                       RowNorm norm) {
-  const Timed timed(op);
+  const OpScope scope(op);
   const DType dtype = common_floating_dtype(op, input);
   const DType wide = compute_type(dtype);
   if (shape.empty() || shape.size() > input.dim() ||

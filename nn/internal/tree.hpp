@@ -40,3 +40,40 @@ struct ModuleTree {
 };
 
 }  // namespace xgrad::detail
+
+/// A tensor or a child, which is either owned here or a data member at `offset` bytes from the module.
+struct xgrad::nn::Module::Entry {
+  std::string name;
+  detail::Role role;
+  std::ptrdiff_t offset = 0;
+  std::unique_ptr<Tensor> owned_tensor{};
+  std::unique_ptr<Module> owned_child{};
+
+  Tensor& tensor(const Module& owner) const { return owned_tensor ? *owned_tensor : member<Tensor>(owner); }
+  Module& child(const Module& owner) const { return owned_child ? *owned_child : member<Module>(owner); }
+
+  template <class T>
+  T& member(const Module& owner) const {
+    return *reinterpret_cast<T*>(reinterpret_cast<std::byte*>(const_cast<Module*>(&owner)) + offset);
+  }
+  static std::ptrdiff_t offset_of(const void* member, const Module& owner) {
+    return static_cast<const std::byte*>(member) - reinterpret_cast<const std::byte*>(&owner);
+  }
+};
+
+namespace xgrad::detail {
+
+template <class Test>
+const Tensor* ModuleTree::find_parameter(const nn::Module& module, const Test& test) {
+  for (const Entry& entry : module.entries_) {
+    if (entry.role == Role::child) {
+      if (const Tensor* found = find_parameter(entry.child(module), test)) return found;
+    } else if (entry.role == Role::parameter) {
+      const Tensor& parameter = entry.tensor(module);
+      if (parameter.defined() && test(parameter)) return &parameter;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace xgrad::detail

@@ -69,9 +69,6 @@ struct OptimizerAccess {
   }
 };
 
-/// Why a tensor is read-only under an `EvalWeightsGuard`. Its address marks such a tensor.
-inline constexpr auto under_eval_guard = std::to_array("it holds evaluation weights while an EvalWeightsGuard lives");
-
 /// Throws if the tensor is under an `EvalWeightsGuard`.
 void check_not_evaluating(const char* op, const Tensor& weight);
 

@@ -31,11 +31,11 @@ void convert(void* to, DType to_type, std::int64_t to_step, const void* from, DT
              std::int64_t count);
 
 /// Writes `from`, broadcast and converted, into `to`. The two must not overlap.
-void copy(const Array& to, const Array& from);
+void copy(Output to, const Array& from);
 /// Writes `value` as one element of `dtype`.
 void put(void* to, DType dtype, Scalar value);
 /// Sets every element.
-void fill(const Array& to, Scalar value);
+void fill(Output to, Scalar value);
 /// `from` itself if it is contiguous and has the dtype, or else such a copy.
 Array dense(const Array& from, DType dtype);
 

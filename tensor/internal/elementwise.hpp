@@ -19,7 +19,7 @@ struct Input {
 
 /// Writes `op(inputs...)` into `out`, computing in `compute_type(dtype)`. The arrays may have any dtype and strides,
 /// and broadcast to `out`. An input may be `out` itself, but not overlap it in another way.
-void apply(Op op, DType dtype, const Array& out, std::initializer_list<Input> inputs);
+void apply(Op op, DType dtype, Output out, std::initializer_list<Input> inputs);
 
 /// Adds `from` to `to`, in which several elements may share an address.
 void accumulate(const Array& to, const Array& from);

@@ -14,15 +14,15 @@ inline thread_local constinit std::int64_t array_bytes_made = 0;
 inline thread_local constinit const char* running_op = "Tensor";
 
 /// Marks its scope as one call of an op, and counts it if a `Profiler` is on.
-class Timed {
+class OpScope {
  public:
-  explicit Timed(const char* name, const char* suffix = "")
+  explicit OpScope(const char* name, const char* suffix = "")
       : profiler_(waiting_profiler), outer_op_(std::exchange(running_op, name)) {
     if (profiler_ != nullptr) start(name, suffix);
   }
-  Timed(const Timed&) = delete;
-  Timed& operator=(const Timed&) = delete;
-  ~Timed() {
+  OpScope(const OpScope&) = delete;
+  OpScope& operator=(const OpScope&) = delete;
+  ~OpScope() {
     running_op = outer_op_;
     if (profiler_ != nullptr) stop();
   }

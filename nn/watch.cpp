@@ -1,0 +1,63 @@
+// The warning about a module that nothing will ever train. C++ cannot list a class's members, so a forgotten
+// `register_module` can only be told from its effects:
+//
+// - The module is called from within a layer that does not have its weights, and no one else holds them either.
+// - Its owner is no layer, so the owner's calls cannot be seen. Then it shows when other modules' weights change
+//   between two of its calls, while its own have a gradient, stay as they were, and are held by no one else.
+
+#include <xgrad/autograd/internal/access.hpp>
+#include <xgrad/nn/internal/tree.hpp>
+
+namespace xgrad::detail {
+namespace {
+
+/// The innermost call of a module on this thread.
+thread_local constinit const Call* current_call = nullptr;
+/// How often, counted from 1, a module on this thread has been found with changed weights.
+thread_local constinit std::uint64_t updates_seen = 1;
+
+}  // namespace
+
+Call::Call(nn::Module& module) : module_(module), caller_(current_call) {
+  if (!module.watch_.settled.load(std::memory_order_relaxed) && module.training_ && is_grad_enabled()) inspect();
+  current_call = this;
+}
+
+Call::~Call() { current_call = caller_; }
+
+void Call::inspect() const {
+  Watch& watch = module_.watch_;
+  const Tensor* const weight = ModuleTree::find_parameter(module_, [](const Tensor& x) { return x.requires_grad(); });
+  if (weight == nullptr) return;
+  // An optimizer keeps a handle to each of its parameters, and so does a graph that is still alive.
+  bool is_held = false;
+  std::uint64_t version = 0;
+  ModuleTree::find_parameter(module_, [&](const Tensor& x) {
+    is_held = is_held || !impl(x).unique();
+    version += impl(x).version();
+    return false;
+  });
+  const std::uint64_t updates_before = watch.updates_seen.exchange(updates_seen);
+  if (watch.version.exchange(version) != version && updates_before != 0) {
+    ++updates_seen;
+    watch.settled = true;
+    return;
+  }
+  if (is_held) return;
+  if (caller_ == nullptr) {
+    const bool passed_over = updates_before != 0 && updates_before != updates_seen && impl(*weight).grad;
+    if (watch.registered || !passed_over) return;
+  }
+  for (const Call* call = caller_; call != nullptr; call = call->caller_) {
+    if (ModuleTree::find_parameter(call->module_, [&](const Tensor& x) { return x.is_same(*weight); }) != nullptr) {
+      watch.settled = true;
+    }
+  }
+  if (watch.settled.exchange(true)) return;
+  warn(
+      message("{}({}) is used in training{}, but is not registered and no optimizer has its parameters, so it will "
+              "never learn. Add it with register_module, or freeze it with requires_grad_(false).",
+              module_.name(), module_.extra_repr(), caller_ != nullptr ? " by " + caller_->module_.name() : ""));
+}
+
+}  // namespace xgrad::detail
