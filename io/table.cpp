@@ -15,6 +15,7 @@ using namespace detail;
 using Cells = std::vector<std::string_view>;
 
 std::string loose_name(std::string_view name) {
+  if (name.size() > 1 && name.starts_with('#')) name.remove_prefix(1);  // the reader drops it from the first name
   std::string loose;
   for (const char c : fold_case(trim(name))) {
     const bool is_space = std::string_view(" _-\t\r\n").find(c) != std::string_view::npos;
@@ -42,9 +43,7 @@ std::optional<char> proven_decimal(const Cells& cells) {
 
 bool mostly_numbers(const Cells& cells) {
   std::int64_t votes = 0;
-  for (const std::string_view cell : cells) {
-    if (!is_missing(cell)) votes += is_numeral(cell) ? 1 : -1;
-  }
+  for (const std::string_view cell : cells) votes += numeric_vote(cell);
   return votes >= 0;
 }
 
@@ -104,6 +103,7 @@ class LabelKeys {
   LabelKeys(bool exact, std::optional<char> decimal) : exact_(exact), decimal_(decimal) {}
   Key operator()(std::string_view label) const {
     if (const auto numeral = decimal_ ? parse_numeral(label, *decimal_) : std::nullopt) {
+      if (exact_) return {numeral->value, numeral->integer.value_or(0), std::string(label)};
       // Long identifiers differ where their doubles do not.
       return {numeral->value, std::abs(numeral->value) < 0x1p53 ? 0 : numeral->integer.value_or(0),
               std::string(numeral->integer || std::abs(numeral->value) < 0x1p53 ? numeral->unit : label)};
@@ -165,6 +165,7 @@ Tensor Table::numbers(const std::vector<std::string>& columns, const NumbersOpti
     for (std::size_t row = 0; row < sheet.lines.size(); ++row) {
       const std::string_view cell = sheet.columns[column][row];
       std::optional<Numeral> numeral = parse_numeral(cell, decimal);
+      if (!numeral) numeral = parse_boolean(cell);
       if (numeral) {
         if (!unit) unit = numeral->unit;
         if (unit != numeral->unit) sheet.fail_at(row, column, "does not have the unit of the cells above it");
@@ -209,22 +210,22 @@ Classes Table::classes(const std::string& column, const ClassesOptions& options)
   std::vector<std::string> names = options.names;
   if (names.empty()) {
     std::map<LabelKeys::Key, std::string> sorted;
-    for (const std::size_t row : firsts) {
-      const auto [known, is_new] = sorted.emplace(key(label(row)), label(row));
-      if (is_new || all_numbers || known->second == label(row)) continue;
-      warn(message("{}: line {}: the label {} is taken for {}; set exact to keep them apart", sheet.source,
-                   sheet.lines[row], excerpt(label(row)), excerpt(known->second)));
-    }
+    for (const std::size_t row : firsts) sorted.emplace(key(label(row)), label(row));
     for (const auto& entry : sorted) names.push_back(entry.second);
   }
   std::map<LabelKeys::Key, std::int64_t> numbering;
   for (const std::string& name : names) {
     if (!numbering.emplace(key(name), numbering.size()).second) fail("classes: the names hold {} twice", excerpt(name));
   }
+  std::unordered_map<std::int64_t, std::string> first_spelling;
   for (const std::size_t row : firsts) {
     const auto found = numbering.find(key(label(row)));
     if (found == numbering.end()) sheet.fail_at(row, at, "is none of the classes " + listing(names));
     class_of[cells[row]] = found->second;
+    const std::string& first = first_spelling.emplace(found->second, label(row)).first->second;
+    if (first == label(row)) continue;
+    warn(message("{}: line {}: the label {} is taken for {}; set exact to keep them apart", sheet.source,
+                 sheet.lines[row], excerpt(label(row)), excerpt(first)));
   }
   Array indices({size()}, int64);
   for (std::size_t row = 0; row < cells.size(); ++row) indices.as<std::int64_t>()[row] = class_of[cells[row]];

@@ -19,6 +19,10 @@ struct CsvOptions {
   std::optional<std::int64_t> skipfooter{};
   /// '.' or ','. The other, a space or an apostrophe may group thousands.
   std::optional<char> decimal{};
+  /// Rows to leave out below the header, such as one of units.
+  std::optional<std::int64_t> skip_rows_after_header{};
+  /// If the header is one name short, the column without a name is the first: it holds the rows' names, as in R.
+  bool row_names = false;
 };
 
 /// The keyword arguments of `Table::numbers`.
@@ -34,7 +38,8 @@ struct ClassesOptions {
   std::vector<std::string> names{};
   /// The label of an empty cell. Unset, that is an error.
   std::optional<std::string> missing{};
-  /// Otherwise labels that differ only in letter case, Unicode form or a final full stop are one class, with a warning.
+  /// Every spelling is a class of its own. Otherwise equal numbers, such as "042" and "42.0", are one class, and so are
+  /// labels that differ only in letter case, Unicode form or a final full stop; both with a warning.
   bool exact = false;
 };
 
@@ -56,7 +61,7 @@ class Table {
   const std::vector<std::string>& columns() const;
   /// A column's position, if there is one of that name.
   std::optional<std::int64_t> find(const std::string& column) const;
-  /// Whether at least half of the column's cells that are not missing hold numbers.
+  /// Whether at least half of the column's cells that are not missing hold numbers, or `True` and `False`.
   bool is_numeric(const std::string& column) const;
 
   /// One column as a vector, of the default dtype unless another is named.

@@ -3,29 +3,21 @@
 #include <unordered_map>
 #include <xgrad/io/internal/layout.hpp>
 #include <xgrad/io/internal/numerals.hpp>
-#include <xgrad/io/internal/records.hpp>
 #include <xgrad/io/internal/text.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
+
+// The first rows are read once with each possible separator, and the readings are compared. The rule is that a line
+// keeps the meaning that it has on its face: rows that do not fit their header are an error, and never a reason to
+// take the header for a title, a comment for a name, or a separator for a decimal mark.
 
 namespace xgrad::detail {
 namespace {
 
 using Records = std::span<const Record>;
 
-/// How the text reads with one separator.
-struct Reading {
-  Layout layout;
-  /// Why the header is in doubt, or empty.
-  std::string doubt;
-  /// The header has words above columns of numbers.
-  bool confirmed = false;
-  /// Rows that fit the header less those that do not, and then the bytes that are numbers.
-  std::pair<std::int64_t, std::size_t> score;
-};
+constexpr const char* header_advice = "set header_line to the line of the column names, or to 0 if there are none";
 
-bool is_word(std::string_view cell) { return !is_missing(cell) && !is_numeral(cell); }
-
-/// The most common number of cells. Rows of one cell are likely titles and notes, unless they are most of all.
+/// The most common number of cells. Rows of one cell are likely titles and notes, so they count half.
 std::size_t usual_size(Records rows) {
   std::unordered_map<std::size_t, std::size_t> counts;
   std::pair<std::size_t, std::size_t> best;
@@ -36,33 +28,64 @@ std::size_t usual_size(Records rows) {
   return best.second;
 }
 
-/// How many columns are mostly numbers in `body`, and above how many of those `row` has a word.
-std::pair<std::size_t, std::size_t> words_above_numbers(const Record& row, Records body) {
-  std::vector<std::int64_t> votes(row.cells.size());
-  for (const Record& below : body) {
-    for (std::size_t i = 0; i < std::min(votes.size(), below.cells.size()); ++i) {
-      if (!is_missing(below.cells[i])) votes[i] += is_numeral(below.cells[i]) ? 1 : -1;
-    }
+/// For each of the first `width` columns, whether it has more numbers than words.
+std::vector<bool> numeric_columns(Records rows, std::size_t width) {
+  std::vector<std::int64_t> votes(width);
+  for (const Record& row : rows) {
+    for (std::size_t i = 0; i < std::min(width, row.cells.size()); ++i) votes[i] += numeric_vote(row.cells[i]);
   }
-  std::pair<std::size_t, std::size_t> counts;
-  for (std::size_t i = 0; i < votes.size(); ++i) {
-    if (votes[i] <= 0) continue;
-    ++counts.first;
-    if (is_word(row.cells[i])) ++counts.second;
-  }
-  return counts;
+  std::vector<bool> numeric(width);
+  for (std::size_t i = 0; i < width; ++i) numeric[i] = votes[i] > 0;
+  return numeric;
 }
 
-/// Whether the numbers among the names, if any, are 0, 1, 2 and on, as pandas names columns by default.
-bool has_no_data(const Record& row) {
+/// Whether more than half of all cells pass a test.
+bool most_cells(Records rows, bool (*test)(std::string_view)) {
+  std::int64_t balance = 0;
+  for (const Record& row : rows) balance += 2 * std::ranges::count_if(row.cells, test) - std::ssize(row.cells);
+  return balance > 0;
+}
+
+bool has_numeral(const Record& row) { return std::ranges::any_of(row.cells, is_numeral); }
+bool has_word(const Record& row) { return std::ranges::any_of(row.cells, is_word); }
+bool is_fraction(std::string_view cell) { return cell.find_first_of(".,") != cell.npos && is_numeral(cell); }
+
+/// Whether a row of whole numbers stands above fractions, as years stand above measurements.
+bool is_unlike_body(const Record& row, Records body) {
+  return std::ranges::none_of(row.cells, is_fraction) && most_cells(body, is_fraction);
+}
+
+/// Whether the rows' first cells are 0, 1, 2 and so on, as in pandas, or 1, 2, 3 and so on, as in R.
+bool rows_are_numbered(Records rows) {
+  std::size_t next = !rows.empty() && rows[0].cells[0] == "0" ? 0 : 1;
+  return std::ranges::all_of(rows, [&](const Record& row) { return row.cells[0] == std::to_string(next++); });
+}
+
+/// Whether a row names its columns 0, 1, 2 and so on, as pandas does, and something shows that these are not values.
+bool columns_are_numbered(const Record& row, Records body) {
   std::size_t next = 0;
   for (const std::string_view cell : row.cells) {
     if (is_numeral(cell) && cell != std::to_string(next++)) return false;
   }
-  return next == 0 || next > 2;
+  if (row.cells[0].empty() && rows_are_numbered(body)) return next > 0;
+  return next > 2 && (next < row.extent() || is_unlike_body(row, body));
 }
 
-/// The first row that reaches the table's right edge, past titles and comments that happen to reach it too.
+/// What a possible header has above the columns of numbers. Words there are the best sign of a header.
+struct AboveNumbers {
+  AboveNumbers(const Record& row, Records body) {
+    const std::vector<bool> numeric = numeric_columns(body, row.cells.size());
+    for (std::size_t i = 0; i < numeric.size(); ++i) {
+      if (numeric[i] && !row.cells[i].empty()) ++(is_word(row.cells[i]) ? words : values);
+    }
+  }
+
+  std::size_t words = 0;
+  std::size_t values = 0;
+};
+
+/// The first row that reaches the table's right edge. One that is set apart by a blank row, or is too long, is a title
+/// if the next has names for all the columns of numbers.
 std::size_t find_header(Records rows, std::size_t width) {
   const auto next_full = [&](std::size_t i) {
     while (i < rows.size() && rows[i].extent() < width) ++i;
@@ -75,62 +98,178 @@ std::size_t find_header(Records rows, std::size_t width) {
     if (next == rows.size()) break;
     const Record& row = rows[header];
     const bool apart = std::any_of(&row + 1, &rows[next] + 1, [](const Record& r) { return r.after_gap; });
-    const bool odd = row.cells[0].starts_with('#') || row.extent() > rows[next].cells.size();
-    if (!apart && !odd) break;
-    const auto [numeric, worded] = words_above_numbers(rows[next], rows.subspan(next + 1));
-    if (numeric == 0 || worded < numeric || !has_no_data(rows[next])) break;
+    if (!apart && row.extent() <= rows[next].cells.size()) break;
+    const AboveNumbers above(rows[next], rows.subspan(next + 1));
+    if (above.words == 0 || above.values > 0 || has_numeral(rows[next])) break;
     header = next;
   }
   return header;
 }
 
-Reading try_separator(std::string_view text, char separator, std::optional<std::int64_t> header_line) {
-  constexpr std::size_t sampled_rows = 200;
-  std::deque<std::string> unescaped;
-  std::vector<Record> rows;
-  RecordReader reader(text, separator, unescaped);
-  for (Record row; rows.size() < sampled_rows && reader.next(row);) {
-    if (row.line >= header_line.value_or(0)) rows.push_back(row);
+/// How the first rows read with one separator.
+class Reading {
+ public:
+  Reading(std::string_view text, char separator, const io::CsvOptions& options, std::deque<std::string>& unescaped)
+      : layout{.separator = separator} {
+    // Where every line starts with '#', as in a table of colours, only those with a space after it are comments.
+    for (const std::string_view mark : {"#", "# "}) {
+      if (rows_.empty()) take_sample(text, mark, options.header_line.value_or(0), unescaped);
+    }
+    if (options.header_line > 0 && !comment_ && (rows_.empty() || rows_[0].line != options.header_line)) {
+      doubt = message("no row starts at line {}, which header_line names", *options.header_line);
+    } else if (rows_.empty()) {
+      doubt = "it has no rows of values";
+    } else {
+      size_ = usual_size(rows_);
+      for (const Record& row : rows_)
+        layout.width = std::max(layout.width, row.cells.size() == size_ ? row.extent() : 0);
+      choose_header(options, unescaped);
+    }
   }
-  Reading reading{.layout = {.separator = separator}, .doubt = {}, .score = {}};
-  if (header_line > 0 && (rows.empty() || rows[0].line != *header_line)) {
-    reading.doubt = message("no row starts at line {}, which header_line names", *header_line);
-  } else if (rows.empty()) {
-    reading.doubt = "it has no rows";
-  }
-  if (!reading.doubt.empty()) return reading;
 
-  const std::size_t size = usual_size(rows);
-  std::size_t width = 0;
-  for (const Record& row : rows) width = std::max(width, row.cells.size() == size ? row.extent() : 0);
-  const std::size_t first = header_line ? 0 : find_header(rows, width);
-  const Record& header = rows[first];
-  const Records body = Records(rows).subspan(first + 1);
-  width = header_line > 0 ? std::max(header.extent(), std::min(width, header.cells.size()))
-                          : std::max(width, header.extent());
-  reading.layout = {separator, header_line.value_or(header.line), width};
-  reading.confirmed = words_above_numbers(header, body).second > 0;
+  /// Whether this reading raises no doubt, and most rows fit it.
+  bool is_sound() const { return doubt.empty() && score.first > 0; }
+  /// Whether the separator stands in most rows below the first.
+  bool splits_rows() const { return !rows_.empty() && usual_size(Records(rows_).subspan(1)) > 1; }
+  bool splits_all() const {
+    return !rows_.empty() && std::ranges::all_of(rows_, [](const Record& row) { return row.cells.size() > 1; });
+  }
+  bool splits_line(std::int64_t line) const {
+    return std::ranges::any_of(rows_, [&](const Record& row) { return row.line == line && row.extent() > 1; });
+  }
+  bool is_mostly_numbers() const { return splits_rows() && most_cells(Records(rows_).subspan(1), is_numeral); }
 
-  for (const Record& row : Records(rows).subspan(first)) {
-    reading.score.first += row.fault == nullptr && row.cells.size() >= width && row.extent() <= width ? 1 : -1;
-    for (const std::string_view cell : row.cells) reading.score.second += is_numeral(cell) ? cell.size() : 0;
+  Layout layout;
+  /// Why the header is in doubt, as the message of an error, or empty.
+  std::string doubt;
+  /// The header has words above columns of numbers.
+  bool confirmed = false;
+  /// Something else shows that the cells are real: names in quotes, row names, or numbers with no header row.
+  bool plausible = false;
+  /// The header is one name short, and the rows start with 1, 2, 3.
+  bool numbered_rows = false;
+  /// The rows that fit the header less those that do not; then, to break a tie, the bytes that are numbers.
+  std::pair<std::int64_t, std::size_t> score;
+
+ private:
+  /// Reads the first rows from `first_line` on, and the one comment that could name their columns.
+  void take_sample(std::string_view text, std::string_view mark, std::int64_t first_line,
+                   std::deque<std::string>& unescaped) {
+    constexpr std::size_t sampled_rows = 200;
+    RecordReader reader(text, layout.separator, unescaped,
+                        [&](const Record& r) { return r.comment.starts_with(mark); });
+    comment_.reset();
+    bool gap = false;
+    for (Record row; rows_.size() < sampled_rows && reader.next(row);) {
+      gap = gap || row.after_gap || row.extent() == 0;
+      if (row.line < first_line || row.is_markup() || (row.extent() == 0 && row.fault == nullptr)) continue;
+      if (row.comment.empty()) {
+        rows_.emplace_back(row).after_gap = std::exchange(gap, false);
+      } else if (rows_.empty() && (first_line == 0 || row.line == first_line)) {
+        comment_ = row;
+      }
+    }
   }
-  if (header_line) return reading;
-  // Without numbers to go by, a row of several cells higher up may be the header, with a name too few.
-  const auto rival =
-      std::find_if(std::as_const(rows).data(), &header, [](const Record& row) { return row.filled() > 1; });
-  const char* advice = "set header_line to the line of the column names, or to 0 if there are none";
-  if (!reading.confirmed && rival != &header) {
-    reading.doubt = message("line {} has {} columns, but line {} has {}; {}", rival->line, rival->extent(), header.line,
-                            width, advice);
-  } else if (const auto [numeric, worded] = words_above_numbers(header, body);
-             !has_no_data(header) && 2 * worded <= numeric) {
-    const auto number = std::find_if(header.cells.begin(), header.cells.end(), is_numeral);
-    reading.doubt = message("line {}, column {}: {} could be a column's name or a value; {}", header.line,
-                            number - header.cells.begin() + 1, excerpt(*number), advice);
+
+  /// The comment's cells without its '#', which stays only where it is a name by itself.
+  Record names_in_comment(std::deque<std::string>& unescaped) const {
+    Record names;
+    RecordReader(comment_->comment.substr(1), layout.separator, unescaped).next(names);
+    names.line = comment_->line;
+    return names.cells.empty() || names.cells[0].empty() ? *comment_ : names;
   }
-  return reading;
-}
+
+  void choose_header(const io::CsvOptions& options, std::deque<std::string>& unescaped) {
+    const Records rows = rows_;
+    if (options.header_line == 0) return accept(nullptr, rows);
+    const Record names = comment_ ? names_in_comment(unescaped) : Record();
+    if (comment_ && options.header_line) return accept(names.cells.size() < size_ ? &*comment_ : &names, rows);
+    if (accept_row_names(options)) return;
+    if (options.header_line) return accept(rows.data(), rows.subspan(1));
+
+    const std::size_t first = find_header(rows, layout.width);
+    const std::string why = header_doubt(first);
+    const bool is_proven = why.empty() && AboveNumbers(rows[first], rows.subspan(first + 1)).words > 0;
+    if (comment_ && !is_proven) {
+      // NumPy and gnuplot write no header row. They put the names, if any, into the last comment.
+      const bool fits = names.extent() >= layout.width && names.extent() <= size_ && names.fault == nullptr;
+      if (fits && !has_numeral(names)) {
+        if (has_word(rows[0]) && !has_numeral(rows[0])) {
+          doubt = message("line {} could be a comment or the column names; {}", names.line, header_advice);
+        }
+        return accept(&names, rows);
+      }
+      if (!has_word(rows[0]) && !is_unlike_body(rows[0], rows.subspan(1))) return accept(nullptr, rows);
+    }
+    if (!why.empty()) doubt = why + row_names_advice_;
+    accept(&rows[first], rows.subspan(first + 1));
+  }
+
+  /// Why the row at `first` may not be the header, or nothing.
+  std::string header_doubt(std::size_t first) const {
+    const Record& header = rows_[first];
+    const Records body = Records(rows_).subspan(first + 1);
+    const AboveNumbers above(header, body);
+    const Record* rival = std::find_if(rows_.data(), &header, [](const Record& row) { return row.filled() > 1; });
+    if (above.words == 0 && rival != &header) {
+      return message("line {} has {} columns, but line {} has {}; {}", rival->line, rival->extent(), header.line,
+                     header.extent(), header_advice);
+    }
+    const bool has_values = has_numeral(header) ? above.words <= above.values : above.words == 0 && above.values > 0;
+    if (!has_values || columns_are_numbered(header, body)) return {};
+    const auto value = std::ranges::find_if(header.cells, [](auto cell) { return !cell.empty() && !is_word(cell); });
+    return message("line {}, column {}: {} could be a column's name or a value; {}", header.line,
+                   value - header.cells.begin() + 1, excerpt(*value), header_advice);
+  }
+
+  /// R starts each row with its name, and leaves that column out of the header. A header that lacks its last name looks
+  /// the same, so it takes R's quotes, or an option, to read it this way.
+  bool accept_row_names(const io::CsvOptions& options) {
+    const auto top = std::ranges::find_if(rows_, [&](const Record& row) { return row.cells.size() == size_; });
+    if (top == rows_.begin() || top[-1].extent() + 1 != size_ || top[-1].cells.size() + 1 != size_) return false;
+    if (options.header_line && top[-1].line != options.header_line) return false;
+    const Records body(top, rows_.end());
+    numbered_rows = body.size() > 2 && rows_are_numbered(body);
+    const bool by_program = top[-1].quoted && (numbered_rows || std::ranges::all_of(body, &Record::quoted)) &&
+                            has_numeral(*top) && AboveNumbers(*top, body.subspan(1)).words == 0;
+    if (!options.row_names && !by_program && !(options.header_line && numbered_rows)) {
+      row_names_advice_ =
+          message("; if each row starts with its name, which line {} leaves out, set row_names{}", top[-1].line,
+                  layout.separator == ',' ? "; if the commas mark decimals, set decimal" : "");
+      return false;
+    }
+    Record header = top[-1];
+    header.cells.insert(header.cells.begin(), "");
+    accept(&header, body);
+    plausible = true;
+    return true;
+  }
+
+  /// Settles on a header, or on none, and rates how well the rows fit it.
+  void accept(const Record* header, Records body) {
+    const bool has_header_row = header != nullptr && body.data() != rows_.data();
+    if (header != nullptr) {
+      layout.width = std::max(header->extent(), std::min(layout.width, header->cells.size()));
+      layout.header_line = header->line;
+      layout.names.assign(header->cells.begin(), header->cells.begin() + std::ptrdiff_t(layout.width));
+      if (header->fault != nullptr && doubt.empty()) doubt = header->describe_fault();
+      confirmed = has_header_row && AboveNumbers(*header, body).words > 0;
+    }
+    layout.numeric = numeric_columns(body, layout.width);
+    const auto rate = [&](const Record& row) {
+      score.first += row.fits(layout.width) ? 1 : -1;
+      for (const std::string_view cell : row.cells) score.second += is_numeral(cell) ? cell.size() : 0;
+    };
+    if (header != nullptr) rate(*header);
+    for (const Record& row : body) rate(row);
+    plausible = has_header_row ? header->quoted : score.second > 0;
+  }
+
+  std::vector<Record> rows_;
+  std::optional<Record> comment_;
+  std::size_t size_ = 0;  // the usual number of cells in a row
+  std::string row_names_advice_;
+};
 
 /// The separator that Excel's first line "sep=;" names.
 std::optional<char> declared_separator(std::string_view text) {
@@ -139,35 +278,56 @@ std::optional<char> declared_separator(std::string_view text) {
   return {};
 }
 
-Reading best_reading(std::string_view text, const io::CsvOptions& options) {
-  const auto read = [&](char separator) { return try_separator(text, separator, options.header_line); };
+/// Throws if the second best reading is as good as the best, or has its header in what the best takes for a title.
+void refuse_tie(const Reading& best, const Reading& second) {
+  const std::int64_t line = second.layout.header_line;
+  const bool starts_higher = !best.confirmed && second.splits_rows() && line > 0 && line < best.layout.header_line;
+  if (best.score != second.score && !starts_higher) return;
+  fail("line {}: both {} and {} could separate its cells; set sep", std::max<std::int64_t>(line, 1),
+       excerpt({&best.layout.separator, 1}), excerpt({&second.layout.separator, 1}));
+}
+
+Reading best_reading(std::string_view text, const io::CsvOptions& options, std::deque<std::string>& unescaped) {
+  const auto read = [&](char separator) { return Reading(text, separator, options, unescaped); };
   if (const auto separator = options.sep ? options.sep : declared_separator(text)) return read(*separator);
 
   std::vector<Reading> readings;
   for (const char separator : {',', ';', '\t', '|'}) {
     Reading reading = read(separator);
-    if (reading.layout.width > 1) readings.push_back(std::move(reading));
+    if (reading.layout.width > 1 || reading.splits_all()) readings.push_back(std::move(reading));
   }
   std::stable_sort(readings.begin(), readings.end(), [](const auto& a, const auto& b) { return a.score > b.score; });
-  if (readings.size() > 1 && readings[0].score == readings[1].score) {
-    fail("line {}: both {} and {} could separate its cells; set sep",
-         std::max<std::int64_t>(readings[0].layout.header_line, 1), excerpt({&readings[0].layout.separator, 1}),
-         excerpt({&readings[1].layout.separator, 1}));
-  }
-  if (!readings.empty() && readings[0].doubt.empty() && readings[0].score.first > 0) return readings[0];
+  if (readings.size() > 1) refuse_tie(readings[0], readings[1]);
+  if (!readings.empty() && readings[0].is_sound()) return readings[0];
 
-  // Spaces stand inside names and labels, and commas inside numbers, so these two count only where numbers prove them.
+  // Spaces also stand inside names and labels, so they separate only where something proves it.
   Reading spaced = read(' ');
-  const bool proven = options.header_line == 0 ? spaced.score.second > 0 : spaced.confirmed;
-  if (spaced.layout.width > 1 && spaced.doubt.empty() && proven && spaced.score.first > 0) return spaced;
+  if (spaced.layout.width > 1 && spaced.is_sound() && (spaced.confirmed || spaced.plausible)) return spaced;
+
+  // What is left is one column, whose numbers may hold commas and spaces, or else an error.
   Reading single = read('\0');
-  return readings.empty() || single.confirmed ? single : readings[0];
+  const auto rules_out_single = [&](const Reading& other) {
+    return other.splits_line(single.layout.header_line) || (other.numbered_rows && !options.decimal);
+  };
+  if (!readings.empty() && (!single.confirmed || std::ranges::any_of(readings, rules_out_single))) return readings[0];
+  return spaced.is_mostly_numbers() && rules_out_single(spaced) ? spaced : single;
 }
 
 }  // namespace
 
+bool Layout::is_comment(const Record& line) const {
+  if (line.line <= header_line || (width > 0 && numeric[0]) || (width > 1 && line.cells.size() == 1)) return true;
+  if (!line.comment.starts_with("# ")) return false;
+  if (!line.fits(width) || (width > 1 && line.extent() == 1)) return true;
+  for (std::size_t i = 0; i < width; ++i) {
+    if (numeric[i] && is_word(line.cells[i])) return true;
+  }
+  return false;
+}
+
 Layout find_layout(std::string_view text, const io::CsvOptions& options) {
-  const Reading reading = best_reading(text, options);
+  std::deque<std::string> unescaped;
+  const Reading reading = best_reading(text, options, unescaped);
   if (!reading.doubt.empty()) fail("{}", reading.doubt);
   return reading.layout;
 }

@@ -48,6 +48,19 @@ std::string ungroup(std::string_view text, char decimal) {
   return text.starts_with('.') ? std::string() : plain.append(text);
 }
 
+/// Whether a number that is out of a double's range is too small, and not too large.
+bool is_tiny(std::string_view text) {
+  const std::string_view digits = text.substr(0, text.find_first_of("eE"));
+  text.remove_prefix(digits.size());
+  strip_front(text, {"e+", "E+", "e", "E"});
+  double exponent = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), exponent).ec == std::errc::result_out_of_range) {
+    return text.starts_with('-');
+  }
+  const auto point = static_cast<double>(std::min(digits.find('.'), digits.size()));
+  return point - static_cast<double>(digits.find_first_of("123456789")) + exponent < 0;
+}
+
 std::optional<Numeral> parse_plain(std::string_view text) {
   Numeral numeral;
   const char* end = text.data() + text.size();
@@ -56,6 +69,9 @@ std::optional<Numeral> parse_plain(std::string_view text) {
     return Numeral{static_cast<double>(integer), integer, {}};
   }
   const auto [stop, error] = std::from_chars(text.data(), end, numeral.value);
+  if (stop == end && error == std::errc::result_out_of_range && is_tiny(text)) {
+    return Numeral{text.starts_with('-') ? -0.0 : 0.0, {}, {}};
+  }
   if (stop != end || error != std::errc() || std::isnan(numeral.value)) return {};
   return numeral;
 }
@@ -92,6 +108,23 @@ bool is_missing(std::string_view text) {
                                                    "null", "none", "?",   "-",    "–",    "—",   "."};
   if (text.size() > 4 || (!text.empty() && is_digit(text.back()))) return false;
   return std::find(marks.begin(), marks.end(), fold_case(text)) != marks.end();
+}
+
+bool is_spreadsheet_error(std::string_view text) {
+  if (text == "#N/A" || text == "#NV" || text == "#N/D" || text == "#N/B") return true;  // as Excel translates it
+  const bool in_capitals = std::ranges::none_of(text, [](char c) { return c == ' ' || (c >= 'a' && c <= 'z'); });
+  return text.size() > 3 && text[0] == '#' && in_capitals && (text.back() == '!' || text.back() == '?');
+}
+
+std::optional<Numeral> parse_boolean(std::string_view text) {
+  const std::string word = text.size() == 4 || text.size() == 5 ? fold_case(text) : "";
+  if (word != "true" && word != "false") return {};
+  return word == "true" ? Numeral{1, 1, {}} : Numeral{0, 0, {}};
+}
+
+int numeric_vote(std::string_view text) {
+  if (is_missing(text)) return 0;
+  return is_numeral(text) || parse_boolean(text) ? 1 : -1;
 }
 
 }  // namespace xgrad::detail

@@ -22,5 +22,13 @@ std::optional<Numeral> parse_numeral(std::string_view text, char decimal);
 bool is_numeral(std::string_view text);
 /// Whether it says that a number is missing.
 bool is_missing(std::string_view text);
+/// Whether it is what a spreadsheet shows for a formula that failed, such as "#N/A" or "#DIV/0!".
+bool is_spreadsheet_error(std::string_view text);
+/// Reads "True" as 1 and "False" as 0, in any letter case.
+std::optional<Numeral> parse_boolean(std::string_view text);
+
+/// What a cell says about its column: 1 for a number or a boolean, 0 if it is missing, and -1 for other text.
+int numeric_vote(std::string_view text);
+inline bool is_word(std::string_view text) { return numeric_vote(text) < 0; }
 
 }  // namespace xgrad::detail

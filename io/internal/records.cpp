@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <xgrad/io/internal/numerals.hpp>
 #include <xgrad/io/internal/records.hpp>
 #include <xgrad/io/internal/text.hpp>
+#include <xgrad/tensor/internal/fail.hpp>
 
 namespace xgrad::detail {
 
@@ -12,20 +14,46 @@ std::size_t Record::extent() const {
 
 std::size_t Record::filled() const { return cells.size() - std::count(cells.begin(), cells.end(), std::string_view()); }
 
+bool Record::is_markup() const {
+  if (extent() != 1) return false;
+  return cells[0] == "```" || cells[0] == "```csv" || cells[0] == "```tsv" ||
+         (line == 1 && cells[0].size() <= 5 && fold_case(cells[0]).starts_with("sep="));
+}
+
+std::string Record::describe_fault() const { return message("line {}, column {}: {}", line, fault_cell + 1, fault); }
+
 bool RecordReader::next(Record& record) {
   for (record.after_gap = false; at_ < text_.size(); record.after_gap = true) {
-    record.cells.clear();
     record.line = line_;
-    record.fault = nullptr;
-    for (;; ++at_) {
-      record.cells.push_back(cell(record));
-      if (at_line_end()) break;
-    }
-    if (separator_ == ' ' && record.cells.back().empty()) record.cells.pop_back();
+    skip_spaces();
+    if (!read_comment(record)) read_cells(record);
     skip_line_end();
-    if (record.extent() > 0 || record.fault != nullptr) return true;
+    if (record.extent() > 0 || record.quoted || record.fault != nullptr) return true;
   }
   return false;
+}
+
+bool RecordReader::read_comment(Record& record) {
+  if (!is_comment_ || !text_.substr(at_).starts_with('#')) return false;
+  const std::string_view line = text_.substr(at_, text_.find_first_of("\r\n", at_) - at_);
+  RecordReader(line, separator_, unescaped_).read_cells(record);
+  record.comment = line;
+  if (is_spreadsheet_error(record.cells[0]) || !is_comment_(record)) return false;
+  at_ += line.size();
+  return true;
+}
+
+void RecordReader::read_cells(Record& record) {
+  record.cells.clear();
+  record.comment = {};
+  record.fault = nullptr;
+  record.quoted = text_.substr(at_).starts_with('"');
+  for (;; ++at_) {
+    record.cells.push_back(cell(record));
+    if (at_line_end()) break;
+  }
+  // Spaces at the end of a line start no cell, but `""` there is one.
+  if (separator_ == ' ' && record.cells.back().empty() && !text_.substr(0, at_).ends_with('"')) record.cells.pop_back();
 }
 
 void RecordReader::skip_spaces() {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 #include <xgrad/io/internal/layout.hpp>
-#include <xgrad/io/internal/records.hpp>
+#include <xgrad/io/internal/numerals.hpp>
 #include <xgrad/io/internal/sheet.hpp>
 #include <xgrad/io/internal/text.hpp>
 
@@ -17,39 +17,78 @@ void check_options(const io::CsvOptions& options) {
   }
   if (options.header_line.value_or(0) < 0) fail("header_line must not be negative, and is {}", *options.header_line);
   if (options.skipfooter.value_or(0) < 0) fail("skipfooter must not be negative, and is {}", *options.skipfooter);
+  if (options.skip_rows_after_header.value_or(0) < 0) {
+    fail("skip_rows_after_header must not be negative, and is {}", *options.skip_rows_after_header);
+  }
+}
+
+/// Whether a line in a table of several columns is no row: the header again, from files that were joined, or a lone
+/// `""`.
+bool is_filler(const Record& row, const Layout& layout) {
+  if (row.cells.size() == 1) return row.fault == nullptr && row.cells[0].empty();
+  return row.fits(layout.names.size()) && !layout.names.empty() &&
+         std::equal(layout.names.begin(), layout.names.end(), row.cells.begin());
 }
 
 void check_record(const Record& record, std::size_t width) {
-  if (record.fault != nullptr) fail("line {}, column {}: {}", record.line, record.fault_cell + 1, record.fault);
+  if (record.fault != nullptr) fail("{}", record.describe_fault());
   if (record.cells.size() < width) {
-    fail("line {}, column {}: the row ends after {} of {} cells; if it is a note below the table, set skipfooter",
-         record.line, record.cells.size() + 1, record.cells.size(), width);
+    fail(
+        "line {}, column {}: the row ends after {} of {} cells; if it is a note below the table, set skipfooter, and "
+        "if the separator is another, set sep",
+        record.line, record.cells.size() + 1, record.cells.size(), width);
   }
   if (record.extent() > width) {
     fail(
         "line {}, column {}: the row has {} cells, and the table {} columns; a cell that holds the separator needs "
-        "quotes",
+        "quotes, and if every row starts with its name, set row_names",
         record.line, width + 1, record.extent(), width);
   }
 }
 
 /// Drops the columns with neither name nor values, and names the others.
-void name_columns(Sheet& sheet, const Record& header) {
+void name_columns(Sheet& sheet, const Layout& layout) {
   std::vector<std::vector<std::string_view>> kept;
   std::unordered_map<std::string, std::size_t> seen;
   for (std::size_t i = 0; i < sheet.columns.size(); ++i) {
     auto& cells = sheet.columns[i];
-    std::string name(header.cells.empty() ? "" : header.cells[i]);
+    std::string name = layout.names.empty() ? "" : layout.names[i];
     if (name.empty() && std::all_of(cells.begin(), cells.end(), [](auto cell) { return cell.empty(); })) continue;
-    if (name.empty()) name = (header.cells.empty() ? "" : "Unnamed: ") + std::to_string(i);
+    if (name.empty()) name = (layout.names.empty() ? "" : "Unnamed: ") + std::to_string(i);
     if (const auto [other, is_new] = seen.emplace(name, i + 1); !is_new) {
-      fail("line {}, column {}: the name {} is also column {}'s", header.line, i + 1, excerpt(name), other->second);
+      fail("line {}, column {}: the name {} is also column {}'s", layout.header_line, i + 1, excerpt(name),
+           other->second);
     }
     sheet.names.push_back(name);
     sheet.places.push_back(i + 1);
     kept.push_back(std::move(cells));
   }
   sheet.columns = std::move(kept);
+}
+
+/// A first row of units, such as "kg,m,-", or of dashes, would pass for a sample whose numbers are missing.
+void refuse_units(const Sheet& sheet) {
+  std::size_t dashes = 0;
+  std::size_t units = 0;   // words above numbers
+  std::size_t others = 0;  // labels, and marks such as "NA"
+  for (const auto& cells : sheet.columns) {
+    if (cells[0].empty()) continue;
+    if (numeric_vote(cells[0]) > 0) return;
+    constexpr std::size_t sampled_rows = 200;
+    int votes = 0;
+    for (std::size_t row = 1; row < std::min(cells.size(), sampled_rows); ++row) votes += numeric_vote(cells[row]);
+    if (cells[0].find_first_not_of("-=:[]()") == std::string_view::npos || cells[0] == "–" || cells[0] == "—") {
+      ++dashes;
+    } else if (votes > 0 && is_word(cells[0]) && !is_spreadsheet_error(cells[0])) {
+      ++units;
+    } else {
+      ++others;
+    }
+  }
+  if (units > 1 || (dashes + units > 0 && others == 0)) {
+    fail("line {}: it looks like a row of units; set skip_rows_after_header to 1 to drop it, or to 0 to keep it",
+         sheet.lines[0]);
+  }
 }
 
 /// A last row of sums would pass for one more sample.
@@ -78,11 +117,7 @@ Sheet::Sheet(std::string source, Input&& input, const io::CsvOptions& options)
   const Layout layout = find_layout(text, options);
   separator = layout.separator;
 
-  RecordReader reader(text, separator, unescaped);
-  Record header;
-  while (header.line < layout.header_line && reader.next(header)) {
-  }
-  if (layout.header_line > 0) check_record(header, layout.width);
+  RecordReader reader(text, separator, unescaped, [&](const Record& line) { return layout.is_comment(line); });
 
   // A footer need not fit the table, so a second reader runs ahead of the first to find where it starts.
   std::optional<RecordReader> scout;
@@ -91,16 +126,23 @@ Sheet::Sheet(std::string source, Input&& input, const io::CsvOptions& options)
   for (std::int64_t i = 0; i < options.skipfooter && scout->next(row);) ++i;
 
   columns.resize(layout.width);
+  std::int64_t to_skip = options.skip_rows_after_header.value_or(0);
+  std::int64_t after_blank = 0;  // the first line that a blank one parts from the row above
   while ((!scout || scout->next(row)) && reader.next(row)) {
-    if (layout.width > 1 && row.cells == header.cells) continue;  // from files that were joined
-    const bool is_comment = row.cells[0].starts_with('#') || row.cells[0] == "```";
-    if (layout.width > 1 && row.cells.size() == 1 && is_comment) continue;
+    if (row.line <= layout.header_line || !row.comment.empty() || row.is_markup() || to_skip-- > 0) continue;
+    if (layout.width > 1 && is_filler(row, layout)) continue;
     check_record(row, layout.width);
+    if (row.after_gap && !lines.empty() && after_blank == 0) after_blank = row.line;
     lines.push_back(row.line);
     for (std::size_t i = 0; i < layout.width; ++i) columns[i].push_back(row.cells[i]);
   }
   if (lines.empty()) fail("it has no rows of values");
-  name_columns(*this, header);
+  if (layout.width == 1 && after_blank > 0) {
+    warn(message("{}: line {} is blank and is passed over; if it is a missing value, write \"\" there", this->source,
+                 after_blank - 1));
+  }
+  name_columns(*this, layout);
+  if (!options.skip_rows_after_header && layout.header_line > 0) refuse_units(*this);
   if (!options.skipfooter) refuse_totals(*this);
 }
 

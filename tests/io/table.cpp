@@ -96,6 +96,13 @@ TEST_CASE("separators, line ends, encodings, titles and padding do not change a 
   }
 }
 
+TEST_CASE("padding, fences and comments do not change a table of one column") {
+  for (const char* text :
+       {"x,\n1.5,\n2,\n", "sep=,\nx\n1.5\n2\n", "```csv\nx\n1.5\n2\n```\n", "# a note\nx\n1,5\n2\n"}) {
+    CHECK(values_of(text) == Values{1.5, 2});
+  }
+}
+
 TEST_CASE("text keeps its quotes, line breaks and letters") {
   CHECK(table_of("x,t\n1,\"say \"\"hi\"\",\nthen go\"\n2,5\" disk\n").text("t") ==
         Texts{"say \"hi\",\nthen go", "5\" disk"});
@@ -213,4 +220,135 @@ TEST_CASE("a bad row is an error with its line and column") {
   CHECK_ERROR("decimal must be", table_of("x\n1\n", {.decimal = ';'}));
   CHECK_ERROR("sep cannot be", table_of("x\n1\n", {.sep = '"'}));
   CHECK_ERROR("skipfooter must not be negative", table_of("x\n1\n", {.skipfooter = -1}));
+}
+
+TEST_CASE("tables that R, pandas, NumPy and Python wrote") {
+  const std::string folder = XGRAD_TEST_DIR "/io/reference/tables/";
+  const Values xy{1.5, 25, -3, 40, 5, 6};
+  int seen = 0;
+  for (const auto& file : std::filesystem::directory_iterator(folder)) {
+    const std::string path = file.path();
+    INFO(path);
+    if (path.ends_with("-xy.csv")) {
+      CHECK(io::read_csv(path).numbers({"x", "y"}).to_vector<double>() == xy);
+    } else if (path.ends_with("-gap.csv")) {
+      CHECK(io::read_csv(path).numbers("y", {.missing = -1}).to_vector<double>() == Values{1.5, -1, 3.5});
+    }
+    ++seen;
+  }
+  CHECK(seen == 24);
+  CHECK(io::read_csv(folder + "numpy-xy.csv").columns() == Texts{"x", "y"});
+  CHECK(io::read_csv(folder + "numpy-commas-xy.csv").columns() == Texts{"x", "y"});
+  CHECK(io::read_csv(folder + "r-named-rows-xy.csv").text("Unnamed: 0") == Texts{"Mazda RX4", "Fiat", "Volvo"});
+  CHECK(io::read_csv(folder + "pandas-numbered.csv").numbers({"0", "1"}).to_vector<double>() == xy);
+  CHECK_ERROR("set header_line", io::read_csv(folder + "numpy-no-header.csv"));
+  CHECK(io::read_csv(folder + "numpy-no-header.csv", {.header_line = 0}).numbers({"0", "1"}).to_vector<double>() == xy);
+  for (const char* name : {"r-tabs-unquoted.csv", "r-spaces-unquoted.csv", "r-one-column-unquoted.csv"}) {
+    INFO(name);
+    CHECK_ERROR("which line 1 leaves out, set row_names", io::read_csv(folder + name));
+    for (const io::CsvOptions& options : {io::CsvOptions{.row_names = true}, io::CsvOptions{.header_line = 1}}) {
+      CHECK(io::read_csv(folder + name, options).numbers("y").to_vector<double>() == Values{25, 40, 6});
+    }
+  }
+  CHECK(values_of("x\n1,25\n2,5\n3,75\n", {.decimal = ','}) == Values{1.25, 2.5, 3.75});
+  CHECK(values_of("x\n72,5\n80,25\n65,5\n") == Values{72.5, 80.25, 65.5});
+  CHECK(values_of("x\ty\nBRCA1\t1\t2\nTP53\t3\t4\n", {.row_names = true}) == Values{1, 3});
+  CHECK_ERROR("line 2, column 3: the row has 3 cells", table_of("x,y\n7,2,3\n4,5,6\n", {.header_line = 1}));
+}
+
+TEST_CASE("rows that do not fit their header are not read in another way") {
+  for (const std::string separator : {",", ";", "\t", "|", " "}) {
+    const std::string text = replace_all("x,y,note\n1,200\n3,400\n", ",", separator);
+    INFO(text);
+    CHECK_ERROR("line 2, column 3: the row ends after 2 of 3 cells", table_of(text));
+    CHECK_ERROR("line 2, column 3: the row ends after 2 of 3 cells", table_of(text, {.header_line = 1}));
+  }
+  CHECK_ERROR("line 2, column 3: the row ends", table_of("x,y,note\n1,2\n3,4\n"));
+  CHECK_ERROR("line 2, column 3: the row ends", table_of("\"x\",\"y\",\"note\"\n1,2\n3,4\n"));
+  CHECK_ERROR("set sep", table_of("x,y\n1\n2\n3\n"));
+  CHECK(table_of("mass, kg\n1\n2\n", {.sep = ';'}).columns() == Texts{"mass, kg"});
+  CHECK(table_of("\"mass, kg\"\n1,5\n2,5\n").numbers("mass, kg").to_vector<double>() == Values{1.5, 2.5});
+  CHECK(table_of("mass in kg\n1.5\n2\n").columns() == Texts{"mass in kg"});
+  CHECK_ERROR("set sep", table_of("x;y;z\na,b;2\nc,d;3\n"));
+  for (const char* text : {"0,1,2\n3,4,5\n", "nan\n1\n2\n", "True,False\nFalse,True\n", "ann,NA\nbob,1\n"}) {
+    CHECK_ERROR("could be a column's name or a value; set header_line", table_of(text));
+  }
+  CHECK(table_of("0,1,2\n0.5,1.0,2.5\n").size() == 1);
+  CHECK(table_of("true,predicted\n1,0\n").size() == 1);
+}
+
+TEST_CASE("a line that starts with # is a comment unless it can be a row") {
+  for (const std::string separator : {",", ";", "\t", " "}) {
+    const auto numbers = [&](const std::string& text, const Texts& names) {
+      INFO(text << " with '" << separator << "'");
+      const io::Table table = table_of(replace_all(text, ",", separator));
+      CHECK(table.columns() == names);
+      CHECK(table.numbers(names).to_vector<double>() == Values{1, 2, 3, 4});
+    };
+    numbers("# the first run\n1,2\n3,4\n", {"0", "1"});
+    numbers("# a,\"b\nx,y\n1,2\n3,4\n", {"x", "y"});
+    numbers("# a,b\nx,y\n1,2\n3,4\n", {"x", "y"});
+    numbers("## v1\n#x,y\n1,2\n3,4\n", {"x", "y"});
+    for (const std::string comment : {"# paused, resumed", "#old,99", "  # a,\"b", "#", "#1,2,3"}) {
+      numbers("x,y\n" + comment + "\n1,2\n" + comment + "\n3,4\n" + comment, {"x", "y"});
+    }
+  }
+  CHECK(table_of("# run one\n1,2\n3,4\n").numbers({"0", "1"}).to_vector<double>() == Values{1, 2, 3, 4});
+  CHECK(values_of("x\n1\n# a note\n2\n") == Values{1, 2});
+  CHECK(values_of("t,x\na,1\n# paused, resumed\n# note,\nb,2\n") == Values{1, 2});
+  CHECK(values_of("#t,x\na,1\nb,2\n") == Values{1, 2});
+  CHECK(values_of("#,x\n1,5\n2,6\n") == Values{5, 6});
+  CHECK(values_of("# t x\n1 a 5\n", {.header_line = 1}) == Values{5});
+  CHECK(table_of("# of rooms,x\n1,5\n").find("# of rooms") == 0);
+
+  CHECK(table_of("t,x\n#ff0000,1\nred,2\n#tag,\n").text("t") == Texts{"#ff0000", "red", "#tag"});
+  CHECK(values_of("#ff0000,x\n#00ff00,1\n") == Values{1});
+  CHECK(table_of("t,u\na,b\n#tag,\"c\nd\"\n").text("u") == Texts{"b", "c\nd"});
+  CHECK(table_of("x,y\n1,2\n#N/A,3\n4,5\n").numbers("x", {.missing = 0}).to_vector<double>() == Values{1, 0, 4});
+  CHECK_ERROR("line 3, column 1 ('x'): '#DIV/0!' is not a number", values_of("x,y\n1,2\n#DIV/0!,3\n4,5\n"));
+
+  CHECK_ERROR("line 1 could be a comment or the column names", table_of("# by me, today\nname,city\nann,rome\n"));
+  CHECK(table_of("# name,city\nann,rome\n", {.header_line = 1}).columns() == Texts{"name", "city"});
+  CHECK_ERROR("line 2, column 1: '2019' could be", table_of("# prices\n2019,2020\n1.5,2.5\n"));
+}
+
+TEST_CASE("an empty cell in quotes is a missing value, and a blank row is none") {
+  CHECK_ERROR("line 3, column 1 ('x'): '' is a missing value", values_of("x\n1.5\n\"\"\n3.5\n"));
+  CHECK(table_of("x,y\n1,2\n\"\",\"\"\n3,4\n").size() == 3);
+  CHECK(table_of("x,y\n1,2\n,\n\"\"\n3,4\n").size() == 2);
+  CHECK_THAT(test::warnings_of([] {
+               CHECK(values_of("x\n1.5\n\n3.5\n") == Values{1.5, 3.5});
+             }),
+             ContainsSubstring("line 3 is blank"));
+}
+
+TEST_CASE("labels that are equal numbers are one class with a warning, or apart if exact") {
+  const io::Table table = table_of("code\n\"0042\"\n\"042\"\n\"250.1\"\n\"250.10\"\n9\n");
+  CHECK(table.classes("code", {.exact = true}).names == Texts{"9", "0042", "042", "250.1", "250.10"});
+  for (const Texts& names : {Texts{}, Texts{"9", "42", "250.1"}}) {
+    CHECK_THAT(test::warnings_of([&] { CHECK(table.classes("code", {.names = names}).names.size() == 3); }),
+               ContainsSubstring("line 3: the label '042' is taken for '0042'"));
+  }
+}
+
+TEST_CASE("booleans are numbers, and so is what is too small for a double") {
+  CHECK(values_of("x\nTrue\nFalse\nTRUE\nfalse\n") == Values{1, 0, 1, 0});
+  CHECK(table_of("x\nTrue\nFalse\n").is_numeric("x"));
+  CHECK(table_of("x\nTrue\nFalse\n").classes("x").names == Texts{"False", "True"});
+  CHECK(values_of("x\n1e-400\n-1E-99999\n0." + std::string(400, '0') + "1\n5e-324\n") == Values{0, 0, 0, 5e-324});
+  CHECK(values_of("x;y\n1,5e-400;0\n") == Values{0});
+  CHECK_ERROR("is not a number", values_of("x\n1\n1\n1" + std::string(400, '0') + "e-1\n"));
+}
+
+TEST_CASE("a row of units is an error, which an option settles") {
+  for (const std::string units : {"-,-,-", "kg,m,", "[kg],[m],text", "-,,", "---,:--,--:", "kg,-,-"}) {
+    const std::string text = "x,y,t\n" + units + "\n1,2,a\n3,4,b\n";
+    CHECK_ERROR("line 2: it looks like a row of units; set skip_rows_after_header", table_of(text));
+    CHECK(values_of(text, {.skip_rows_after_header = 1}) == Values{1, 3});
+    CHECK(table_of(text, {.skip_rows_after_header = 0}).size() == 3);
+  }
+  for (const std::string sample : {"-,-,a", "NA,NA,NA", "-,2,-", ",,a"}) {
+    CHECK(table_of("x,y,t\n" + sample + "\n1,2,a\n3,4,b\n").size() == 3);
+  }
+  CHECK_ERROR("must not be negative", table_of("x\n1\n", {.skip_rows_after_header = -1}));
 }
