@@ -29,17 +29,17 @@ void write(std::ostream& out, const State& state, Format format, bool compress) 
   }
 }
 
-State read_archive(Input& input) {
+State read_archive(Input& input, const LoadOptions& options) {
   ZipReader archive(input);
   const std::vector<std::string> names = archive.names();
   const std::string folder = names.empty() ? "" : names[0].substr(0, names[0].find('/') + 1);
-  if (archive.contains(folder + "data.pkl")) return read_pytorch(archive, folder);
+  if (archive.contains(folder + "data.pkl")) return read_pytorch(archive, folder, options);
   if (archive.contains(folder + "archive_format")) {
     fail(
         "it is a torch.export archive, which holds a program; in Python, save its weights with "
         "torch.save(torch.export.load(path).state_dict, new_path)");
   }
-  return read_npz(archive);
+  return read_npz(archive, options);
 }
 
 /// Says what a file that we cannot read is, as far as its first bytes tell.
@@ -59,8 +59,8 @@ State read(Input&& input, const LoadOptions& options) {
   const std::string start = input.peek(32);
   if (start.starts_with(npy_magic)) return read_npy(input);
   // Safetensors has no magic number, and the length that it starts with could pass for any other format's.
-  if (start.size() > 8 && start[7] == '\0' && start[8] == '{') return read_safetensors(input, options.metadata);
-  if (start.starts_with("PK\3\4") || start.starts_with("PK\5\6")) return read_archive(input);
+  if (start.size() > 8 && start[7] == '\0' && start[8] == '{') return read_safetensors(input, options);
+  if (start.starts_with("PK\3\4") || start.starts_with("PK\5\6")) return read_archive(input, options);
   refuse(start);
 }
 

@@ -22,13 +22,16 @@ struct SaveOptions {
   bool durable = true;
 };
 
-/// The keyword argument of `load`.
+/// The keyword arguments of `load`.
 struct LoadOptions {
   /// Keeps a safetensors file's "__metadata__", which a model's `load_state_dict` would not expect.
   bool metadata = false;
+  /// An entry that cannot be read, such as a Python object or an array of strings, becomes none instead of an error.
+  bool skip_unknown = false;
 };
 
 /// Writes a file. It is atomic and durable: after a crash or an error, `path` holds the old file or the whole new one.
+/// A read-only file is an error.
 void save(const std::string& path, const State& state, const SaveOptions& options = {});
 void save(std::ostream& out, const State& state, const SaveOptions& options = {});
 

@@ -3,7 +3,6 @@
 #include <xgrad/autograd/grad_mode.hpp>
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/io/internal/input.hpp>
-#include <xgrad/io/serialization.hpp>
 #include <xgrad/train/checkpoint.hpp>
 #include <xgrad/train/place.hpp>
 
@@ -124,8 +123,8 @@ void Checkpoint::save(const std::string& path) const {
   if (is_main_process()) io::save(path, state, {.format = io::Format::pytorch});
 }
 
-void Checkpoint::load(const std::string& path) const {
-  State state = io::load(path);
+void Checkpoint::load(const std::string& path, const io::LoadOptions& options) const {
+  State state = io::load(path, options);
   detail::in_context("load: " + path, [&] { load_state_dict(std::move(state)); });
 }
 

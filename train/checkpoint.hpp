@@ -1,6 +1,6 @@
 #pragma once
 
-#include <xgrad/autograd/state.hpp>
+#include <xgrad/io/serialization.hpp>
 #include <xgrad/tensor/generator.hpp>
 
 namespace xgrad::nn {
@@ -77,7 +77,7 @@ class Checkpoint {
   /// Writes a PyTorch file. After a crash or a full disk, `path` still holds the last good one.
   void save(const std::string& path) const;
   /// Restores every part, or throws and changes none. Entries of the file that are not named here are left out.
-  void load(const std::string& path) const;
+  void load(const std::string& path, const io::LoadOptions& options = {}) const;
 
   /// What `save` writes and `load` reads, for streams and for keeping in memory.
   State state_dict() const;

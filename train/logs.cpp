@@ -17,6 +17,7 @@ namespace xgrad::detail {
 
 LogFile::LogFile(const char* owner, const std::string& path) : context_(message("{}: {}", owner, path)) {
   if (!train::is_main_process()) return;
+  in_context(context_, [&] { require_writable(path); });
   std::error_code ignored;  // opening the file tells what is wrong
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
   out_ = std::make_shared<std::ofstream>(path, std::ios::binary | std::ios::app);
@@ -135,7 +136,10 @@ SummaryWriter::SummaryWriter(const std::string& log_dir, const LogOptions& optio
   constexpr unsigned session_log = 7;
   constexpr std::int64_t start = 1;
   file_.append(event(0, field(file_version, std::string("brain.Event:2"))));
-  if (options.purge_step) file_.append(event(*options.purge_step, field(session_log, field(1, start))));
+  if (!options.purge_step) return;
+  // TensorBoard drops the later steps at a restart, and takes only a run's second start event for one.
+  const std::string restart = event(*options.purge_step, field(session_log, field(1, start)));
+  file_.append(restart + restart);
 }
 
 void SummaryWriter::add_scalar(const std::string& tag, double value, std::int64_t step) {

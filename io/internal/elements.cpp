@@ -5,6 +5,7 @@
 #include <xgrad/io/internal/elements.hpp>
 #include <xgrad/io/internal/limits.hpp>
 #include <xgrad/io/internal/text.hpp>
+#include <xgrad/io/internal/unknown.hpp>
 
 namespace xgrad::detail {
 namespace {
@@ -49,6 +50,11 @@ const ElementType* find_element_type(std::string_view ElementType::*format, std:
 
 const ElementType& element_type(DType dtype) { return element_types[static_cast<std::size_t>(dtype)]; }
 
+void add_dimension(Shape& shape, std::int64_t size) {
+  if (shape.size() == Shape::max_rank) fail_unknown("a tensor has over {} dimensions; reshape it", shape.size());
+  shape.push_back(size);
+}
+
 std::int64_t checked_numel(const Shape& shape) {
   std::int64_t extent = 1;  // a size of 0 must not hide others that overflow the strides
   for (const std::int64_t size : shape) {
@@ -76,7 +82,8 @@ Array read_elements(Source& source, const ElementType& type, const Shape& shape,
   if (type.numpy == "u2") widen<std::uint16_t, std::int32_t>(values);
   if (type.numpy == "u4") widen<std::uint32_t, std::int64_t>(values);
   for (std::int64_t i = 0; type.numpy == "u8" && i < values.numel; ++i) {
-    if (values.as<std::int64_t>()[i] < 0) fail("the uint64 {} does not fit int64", values.as<std::uint64_t>()[i]);
+    if (values.as<std::int64_t>()[i] < 0)
+      fail_unknown("the uint64 {} does not fit int64", values.as<std::uint64_t>()[i]);
   }
   if (!column_major) return values;
   Shape strides = shape;

@@ -19,6 +19,8 @@ struct ElementType {
 const ElementType* find_element_type(std::string_view ElementType::*format, std::string_view name);
 const ElementType& element_type(DType dtype);
 
+/// Appends a size that a file declares. A file may have more dimensions than a `Shape`.
+void add_dimension(Shape& shape, std::int64_t size);
 /// The number of elements of a shape that a file declares. It throws past the limit.
 std::int64_t checked_numel(const Shape& shape);
 /// Reads a contiguous array. A `column_major` one keeps that order in memory.

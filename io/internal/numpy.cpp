@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <charconv>
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/io/internal/elements.hpp>
@@ -19,7 +20,7 @@ class NpyHeader {
       const std::string_view key = string();
       expect(":");
       if (key == "descr") {
-        if (take("[")) fail("it holds a structured array; save each field as an array of its own");
+        if (take("[")) fail_unknown("it holds a structured array; save each field as an array of its own");
         descr = string();
       } else if (key == "fortran_order") {
         fortran_order = take("True");
@@ -70,7 +71,7 @@ class NpyHeader {
       const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), size);
       if (error != std::errc()) unexpected("a size");
       rest_.remove_prefix(end - rest_.data());
-      values.push_back(size);
+      add_dimension(values, size);
       take("L");  // Python 2's long
       take(",");
     }
@@ -108,8 +109,8 @@ Tensor read_npy(Source& source) {
   const bool has_order = std::string_view("<>|=").find(header.descr[0]) != std::string_view::npos;
   const ElementType* type = find_element_type(&ElementType::numpy, header.descr.substr(has_order ? 1 : 0));
   if (type == nullptr) {
-    fail("it holds NumPy's dtype {}; only booleans, integers and floats of up to 64 bits can be read",
-         excerpt(header.descr));
+    fail_unknown("it holds NumPy's dtype {}; only booleans, integers and floats of up to 64 bits can be read",
+                 excerpt(header.descr));
   }
   return make_tensor(read_elements(source, *type, *header.shape, header.descr[0] == '>', *header.fortran_order));
 }
@@ -121,15 +122,24 @@ void write_npy(std::ostream& out, const State& state) {
   write_bytes(out, bytes_of(dense(values, values.dtype)));
 }
 
-State read_npz(ZipReader& archive) {
+State read_npz(ZipReader& archive, const io::LoadOptions& options) {
+  const std::vector<std::string> names = archive.names();
+  const auto is_array = [](const std::string& name) { return name.ends_with(".npy"); };
+  if (!names.empty() && std::ranges::none_of(names, is_array)) {
+    fail("it is a zip archive, but not PyTorch's or NumPy's: it holds {}", excerpt(names[0]));
+  }
   State arrays = State::dict();
-  for (const std::string& name : archive.names()) {
-    if (!name.ends_with(".npy")) fail("it is a zip archive, but not PyTorch's or NumPy's: it holds {}", excerpt(name));
-    const std::string key = name.substr(0, name.size() - 4);
+  for (const std::string& name : names) {
+    const std::string key = is_array(name) ? name.substr(0, name.size() - 4) : name;
     if (arrays.contains(key)) fail("it holds {} twice", excerpt(name));
-    const std::unique_ptr<Source> file = archive.open(name);
-    arrays[key] = in_context(excerpt(name), [&] { return read_npy(*file); });
-    if (file->remaining() > 0) fail("{} is damaged: {} bytes follow its elements", excerpt(name), file->remaining());
+    const auto read_array = [&] {
+      if (!is_array(name)) fail_unknown("it is not a NumPy array; take it out of the archive");
+      const std::unique_ptr<Source> file = archive.open(name);
+      Tensor values = read_npy(*file);
+      if (file->remaining() > 0) fail("it is damaged: {} bytes follow its elements", file->remaining());
+      return values;
+    };
+    arrays[key] = in_context(excerpt(name), [&] { return read_entry(options, read_array); });
   }
   return arrays;
 }

@@ -17,12 +17,24 @@ namespace fs = std::filesystem;
   fail("cannot {}: {}", action, std::generic_category().message(errno));
 }
 
+/// The target's name and ".partial". A name too long for that is cut: targets that then share one take turns at it.
+fs::path partial_path(const fs::path& target) {
+  const std::string suffix = ".partial";
+  const long longest = ::pathconf(fs::absolute(target).parent_path().c_str(), _PC_NAME_MAX);
+  std::string name = target.filename();
+  if (longest > 0 && std::ssize(name) + std::ssize(suffix) > longest) {
+    std::size_t length = longest / 2;
+    while (length > 0 && (name[length] & 0xC0U) == 0x80) --length;  // not within a UTF-8 character
+    name.resize(length);
+  }
+  return target.parent_path() / (name + suffix);
+}
+
 /// The file beside the target that takes the new content. Its name is fixed, so that killed runs do not fill the disk
 /// with leftovers, and a lock keeps two writers apart.
 class PartialFile final : public std::streambuf {
  public:
-  PartialFile(const fs::path& target, bool durable)
-      : target_(target), path_(target.string() + ".partial"), durable_(durable) {
+  PartialFile(const fs::path& target, bool durable) : target_(target), path_(partial_path(target)), durable_(durable) {
     do {
       if (descriptor_ >= 0) ::close(descriptor_);  // the writer that we waited for has renamed this one
       descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
@@ -128,6 +140,15 @@ class PartialFile final : public std::streambuf {
 
 }  // namespace
 
+void require_writable(const std::string& path) {
+  struct stat file {};
+  if (::stat(path.c_str(), &file) != 0) return;
+  // The system lets root write any file, so the permission bits are checked too.
+  if ((file.st_mode & 0222U) == 0) fail("cannot write it: it is read-only");
+  if (::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0 && errno == EACCES) fail_system("write it");
+}
+
+// The rule is that a path is taken or refused as by a plain write, though the work is done by a rename.
 void replace_file(const std::string& path, const std::function<void(std::ostream&)>& write, bool durable) {
   std::error_code error;
   if (path.empty()) fail("the file's name is empty");
@@ -138,11 +159,13 @@ void replace_file(const std::string& path, const std::function<void(std::ostream
     write(device);
     return;
   }
+  require_writable(path);
   fs::path target = path;
   constexpr int most_links = 40;
   for (int i = 0; i < most_links && fs::is_symlink(target, error); ++i) {
     target = target.parent_path() / fs::read_symlink(target, error);
   }
+  if (fs::is_symlink(target, error)) fail("its symbolic links form a loop");
   PartialFile file(target, durable);
   file.prepare();
   std::ostream out(&file);

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <charconv>
 #include <unordered_map>
 #include <xgrad/io/internal/input.hpp>
 #include <xgrad/io/internal/pickle.hpp>
@@ -5,6 +7,28 @@
 namespace xgrad::detail::pickle {
 
 using Kind = Object::Kind;
+
+namespace {
+
+/// The decimal digits of a little-endian integer in two's complement.
+std::string decimal_digits(std::string_view bytes) {
+  // A negative number's magnitude is its inverted bits plus one.
+  const bool negative = (bytes.back() & 0x80U) != 0;
+  std::string digits;  // the lowest first
+  for (std::size_t i = bytes.size(); i-- > 0;) {
+    unsigned carry = static_cast<std::uint8_t>(negative ? ~bytes[i] : bytes[i]) + (negative && i == 0 ? 1 : 0);
+    for (std::size_t at = 0; at < digits.size() || carry > 0; ++at, carry /= 10) {
+      if (at == digits.size()) digits += '0';
+      carry += 256 * (digits[at] - '0');
+      digits[at] = static_cast<char>('0' + carry % 10);
+    }
+  }
+  if (digits.empty()) return "0";
+  if (negative) digits += '-';
+  return {digits.rbegin(), digits.rend()};
+}
+
+}  // namespace
 
 /// The stack machine that a pickle is a program for.
 class Graph::Parser {
@@ -38,15 +62,28 @@ class Graph::Parser {
   void push_text(Kind kind, int length_bytes) { push({.kind = kind, .text = take(number(length_bytes))}); }
   void push_number(Kind kind, std::uint64_t bits) { push({.kind = kind, .integer = static_cast<std::int64_t>(bits)}); }
   void push_signed(std::string_view bytes) {
-    if (bytes.size() > 8) return push({.kind = Kind::huge_integer});
+    if (bytes.size() > UINT8_MAX) return push({.kind = Kind::huge_integer});  // its digits would take quadratic time
+    if (bytes.size() > 8) return push_decimal(graph_.texts_.emplace_back(decimal_digits(bytes)));
     const std::uint64_t sign = bytes.empty() ? 0 : std::uint64_t{1} << (8 * bytes.size() - 1);
     push_number(Kind::integer, (little_endian(bytes) ^ sign) - sign);
   }
+  void push_decimal(std::string_view text) {
+    if (text == "00" || text == "01") return push_number(Kind::boolean, text[1] - '0');  // as protocol 1 has them
+    if (text.ends_with('L')) text.remove_suffix(1);
+    std::int64_t value = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (text.empty() || end != text.data() + text.size()) damaged("an integer has other characters than digits");
+    constexpr std::size_t most_digits = 615;  // what 255 bytes hold
+    if (text.size() > most_digits) return push({.kind = Kind::huge_integer});
+    if (error != std::errc()) return push({.kind = Kind::huge_integer, .text = text});
+    push_number(Kind::integer, value);
+  }
   void push_global(std::string_view module, std::string_view name) {
     constexpr std::size_t longest = 100;  // a shared string must not be copied in full for each use
-    const std::string& text =
-        graph_.names_.emplace_back(message("{}.{}", module.substr(0, longest), name.substr(0, longest)));
-    push({.kind = Kind::global, .text = text});
+    if (module == "__builtin__") module = "builtins";
+    std::string text = message("{}.{}", module.substr(0, longest), name.substr(0, longest));
+    if (text.starts_with("numpy._core.")) text.erase(text.find('_'), 1);
+    push({.kind = Kind::global, .text = graph_.texts_.emplace_back(std::move(text))});
   }
 
   /// How many objects lie above the last mark.
@@ -99,6 +136,8 @@ class Graph::Parser {
       case Op::newtrue: return push_number(Kind::boolean, 1);
       case Op::newfalse: return push_number(Kind::boolean, 0);
       case Op::binfloat: return push_number(Kind::real, big_endian(take(8)));
+      case Op::text_int:
+      case Op::text_long: return push_decimal(line());
       case Op::binint: return push_signed(take(4));
       case Op::binint1: return push_number(Kind::integer, number(1));
       case Op::binint2: return push_number(Kind::integer, number(2));
@@ -155,7 +194,7 @@ class Graph::Parser {
         return;
       }
       case Op::binpersid: return push({.kind = Kind::persistent, .arguments = pop()});
-      default: damaged(message("0x{:02x} is no binary opcode", static_cast<int>(op)));
+      default: damaged(message("0x{:02x} is no opcode of the protocols 1 to 5", static_cast<int>(op)));
     }
   }
 

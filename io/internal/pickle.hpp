@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-// Python's pickle format, protocols 2 to 5, read as inert data: a call is written down, and never made.
+// Python's pickle format, protocols 1 to 5, read as inert data: a call is written down, and never made.
 
 namespace xgrad::detail::pickle {
 
@@ -14,7 +14,7 @@ namespace xgrad::detail::pickle {
 enum class Op : std::uint8_t {
   proto = 0x80, frame = 0x95, stop = '.', mark = '(', pop = '0', pop_mark = '1', dup = '2',
   none = 'N', newtrue = 0x88, newfalse = 0x89, binfloat = 'G',
-  binint = 'J', binint1 = 'K', binint2 = 'M', long1 = 0x8A, long4 = 0x8B,
+  text_int = 'I', text_long = 'L', binint = 'J', binint1 = 'K', binint2 = 'M', long1 = 0x8A, long4 = 0x8B,
   binunicode = 'X', short_binunicode = 0x8C, binunicode8 = 0x8D, binstring = 'T', short_binstring = 'U',
   binbytes = 'B', short_binbytes = 'C', binbytes8 = 0x8E, bytearray8 = 0x96,
   empty_tuple = ')', tuple = 't', tuple1 = 0x85, tuple2 = 0x86, tuple3 = 0x87,
@@ -31,7 +31,7 @@ struct Object {
     none,
     boolean,
     integer,
-    huge_integer,
+    huge_integer,  ///< beyond int64: `text` has its decimal digits, unless it is over 255 bytes long
     real,
     string,
     bytes,
@@ -44,8 +44,8 @@ struct Object {
   };
 
   Kind kind = Kind::none;
-  std::int64_t integer = 0;            ///< also a boolean, or the bits of a float
-  std::string_view text{};             ///< of a string or bytes; of a global, "module.name"
+  std::int64_t integer = 0;  ///< also a boolean, or the bits of a float
+  std::string_view text{};   ///< of a string or bytes; of a global, "module.name" as Python 3 and NumPy 1 spell it
   std::vector<const Object*> items{};  ///< the elements, or keys and values by turns
   const Object* callee = nullptr;
   const Object* arguments = nullptr;
@@ -65,7 +65,7 @@ class Graph {
   class Parser;
 
   std::deque<Object> objects_;
-  std::deque<std::string> names_;
+  std::deque<std::string> texts_;  // those that do not stand in the pickle as they are
   const Object* root_ = nullptr;
 };
 

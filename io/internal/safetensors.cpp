@@ -19,8 +19,7 @@ constexpr const char* metadata_key = "__metadata__";
 
 struct Entry {
   std::string name;
-  const ElementType* type;
-  Shape shape;
+  const Json* fields;
   std::int64_t begin;
   std::int64_t end;
 };
@@ -45,53 +44,42 @@ Shape counts(const Json& list) {
   Shape values;
   for (const Json& value : list.get_ref<const Json::array_t&>()) {
     if (!value.is_number_unsigned()) fail("{} is not a size or an offset", excerpt(value.dump()));
-    values.push_back(value.get<std::int64_t>());
+    add_dimension(values, value.get<std::int64_t>());
   }
   return values;
 }
 
 Entry parse_entry(const std::string& name, const Json& fields) {
-  const auto& dtype = fields.at("dtype").get_ref<const std::string&>();
-  const ElementType* type = find_element_type(&ElementType::safetensors, dtype);
-  if (type == nullptr) fail("xgrad lacks the dtype {}; convert it to float32, and save again", excerpt(dtype));
-  const Shape shape = counts(fields.at("shape"));
   const Shape offsets = counts(fields.at("data_offsets"));
-  const std::int64_t bytes = checked_numel(shape) * type->size;
-  if (offsets.size() != 2 || offsets[0] < 0 || offsets[1] < offsets[0] || offsets[1] - offsets[0] != bytes) {
-    fail("the offsets {} do not span the {} bytes of {} {}", offsets, bytes, dtype, shape);
-  }
-  return {name, type, shape, offsets[0], offsets[1]};
+  if (offsets.size() != 2 || offsets[0] < 0 || offsets[1] < offsets[0]) fail("the offsets {} are no range", offsets);
+  return {name, &fields, offsets[0], offsets[1]};
 }
 
-}  // namespace
-
-State read_safetensors(Source& source, bool keep_metadata) {
-  const std::uint64_t length = little_endian(source.read(8));
-  if (length > limits::description_bytes) {
-    fail("its header of {} bytes is over the limit of {}", length, limits::description_bytes);
+Tensor read_tensor(Source& source, const Entry& entry) {
+  const auto& dtype = entry.fields->at("dtype").get_ref<const std::string&>();
+  const ElementType* type = find_element_type(&ElementType::safetensors, dtype);
+  if (type == nullptr) fail_unknown("xgrad lacks the dtype {}; convert it to float32, and save again", excerpt(dtype));
+  const Shape shape = counts(entry.fields->at("shape"));
+  const std::int64_t bytes = checked_numel(shape) * type->size;
+  if (entry.end - entry.begin != bytes) {
+    fail("the offsets [{}, {}] do not span the {} bytes of {} {}", entry.begin, entry.end, bytes, dtype, shape);
   }
-  const std::string text = source.read(static_cast<std::int64_t>(length));
-  check_nesting(text);
+  return make_tensor(read_elements(source, *type, shape));
+}
 
+State read_tensors(Input& input, const Json& header, const io::LoadOptions& options) {
   State state = State::dict();
   std::vector<Entry> entries;
-  try {
-    const Json header = Json::parse(text);
-    for (const auto& item : header.get_ref<const Json::object_t&>()) {
-      if (item.first != metadata_key) {
-        entries.push_back(in_context(excerpt(item.first), [&] { return parse_entry(item.first, item.second); }));
-      } else if (keep_metadata && !item.second.is_null()) {
-        State& metadata = state[metadata_key] = State::dict();
-        for (const auto& [key, value] : item.second.get_ref<const Json::object_t&>()) {
-          metadata[key] = value.get<std::string>();
-        }
+  for (const auto& item : header.get_ref<const Json::object_t&>()) {
+    if (item.first != metadata_key) {
+      entries.push_back(in_context(excerpt(item.first), [&] { return parse_entry(item.first, item.second); }));
+    } else if (options.metadata && !item.second.is_null()) {
+      State& metadata = state[metadata_key] = State::dict();
+      for (const auto& [key, value] : item.second.get_ref<const Json::object_t&>()) {
+        metadata[key] = value.get<std::string>();
       }
     }
-  } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    fail("its safetensors header is damaged: {}", excerpt(what.substr(what.find(' ') + 1)));
   }
-
   std::stable_sort(entries.begin(), entries.end(),
                    [](const Entry& a, const Entry& b) { return std::tie(a.begin, a.end) < std::tie(b.begin, b.end); });
   std::int64_t end = 0;
@@ -99,9 +87,31 @@ State read_safetensors(Source& source, bool keep_metadata) {
     if (entry.begin != end) fail("{} starts at byte {}, and should at {}", excerpt(entry.name), entry.begin, end);
     end = entry.end;
   }
-  source.require(end);
-  for (const Entry& entry : entries) state[entry.name] = make_tensor(read_elements(source, *entry.type, entry.shape));
+  input.require(end);
+  const std::int64_t start = input.position();
+  for (const Entry& entry : entries) {
+    const auto read = [&] { return read_tensor(input, entry); };
+    state[entry.name] = in_context(excerpt(entry.name), [&] { return read_entry(options, read); });
+    if (input.position() != start + entry.end) input.seek(start + entry.end);  // past one that was skipped
+  }
   return state;
+}
+
+}  // namespace
+
+State read_safetensors(Input& input, const io::LoadOptions& options) {
+  const std::uint64_t length = little_endian(input.read(8));
+  if (length > limits::description_bytes) {
+    fail("its header of {} bytes is over the limit of {}", length, limits::description_bytes);
+  }
+  const std::string text = input.read(static_cast<std::int64_t>(length));
+  check_nesting(text);
+  try {
+    return read_tensors(input, Json::parse(text), options);
+  } catch (const Json::exception& error) {
+    const std::string_view what = error.what();
+    fail("its safetensors header is damaged: {}", excerpt(what.substr(what.find(' ') + 1)));
+  }
 }
 
 void write_safetensors(std::ostream& out, const State& state) {
@@ -111,9 +121,10 @@ void write_safetensors(std::ostream& out, const State& state) {
     return element_size(a.second.dtype) > element_size(b.second.dtype);
   });
   Json header = Json::object();
+  Json& metadata = header[metadata_key];
+  metadata["format"] = "pt";  // some releases of transformers refuse a file without it
   if (state.contains(metadata_key)) {
     in_context(metadata_key, [&] {
-      Json& metadata = header[metadata_key] = Json::object();
       for (const auto& [key, value] : state[metadata_key].items()) {
         require_utf8(key.string());
         require_utf8(value.string());

@@ -2,7 +2,6 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <ctime>
 #include <mutex>
 #include <optional>
 #include <sstream>
@@ -257,9 +256,10 @@ void write_zip(std::ostream& out, const std::vector<ZipEntry>& entries, bool com
 
     constexpr zip_uint32_t level = 6;
     check(zip_set_file_compression(archive.get(), index, compress ? ZIP_CM_DEFLATE : ZIP_CM_STORE, level));
-    // With a fixed date, equal states give equal files.
-    constexpr std::time_t mid_1980 = 331'300'800;
-    check(zip_file_set_mtime(archive.get(), index, mid_1980, 0));
+    // With a fixed date, equal states give equal files. It is in zip's own form, which knows no time zones.
+    constexpr zip_uint16_t noon = 12U << 11U;
+    constexpr zip_uint16_t july_1_1980 = 7U << 5U | 1U;
+    check(zip_file_set_dostime(archive.get(), index, noon, july_1_1980, 0));
     if (compress) continue;
 
     // An extra field in the header pads it. The header's fixed part, that field's own head and a zip64 field count too.

@@ -25,7 +25,8 @@ inline void use(const xg::State& state) {
 inline void pickle(const std::string& bytes) {
   std::istringstream storage(std::string(48, '\1'));  // the size of each storage in the seeds
   const auto open = [&](const std::string& /*key*/) { return std::make_unique<xg::detail::Input>(storage.seekg(0)); };
-  use(xg::detail::unpickle_state(bytes, open, /*big_endian=*/bytes.size() % 2 == 0));
+  use(xg::detail::unpickle_state(bytes, open, /*big_endian=*/bytes.size() % 2 == 0,
+                                 {.skip_unknown = bytes.size() % 3 == 0}));
 }
 
 inline void npy(const std::string& bytes) {
@@ -37,7 +38,7 @@ inline void npy(const std::string& bytes) {
 inline void safetensors(const std::string& bytes) {
   std::istringstream in(bytes);
   xg::detail::Input input(in);
-  use(xg::detail::read_safetensors(input, /*keep_metadata=*/true));
+  use(xg::detail::read_safetensors(input, {.metadata = true, .skip_unknown = bytes.size() % 2 == 0}));
 }
 
 inline void idx(const std::string& bytes) {
@@ -49,6 +50,8 @@ inline void csv(const std::string& bytes) {
   xg::io::CsvOptions options;
   if (bytes.size() % 5 == 0) options.header_line = bytes.size() % 3;
   if (bytes.size() % 7 == 0) options.skipfooter = bytes.size() % 3;
+  if (bytes.size() % 13 == 0) options.skip_rows_after_header = bytes.size() % 3;
+  options.row_names = bytes.size() % 17 == 0;
   std::istringstream in(bytes);
   const xg::io::Table table = xg::io::read_csv(in, options);
   for (const std::string& column : table.columns()) {

@@ -91,7 +91,63 @@ void check_shared(const State& state) {
   for (const auto& item : state.items()) CHECK((item.value.tensor() == 7).all().item<bool>());
 }
 
+void check_foreign_values(const std::string& folder) {
+  const auto uint8s = [](const std::vector<std::uint8_t>& bytes) { return xg::from_vector(bytes); };
+  const State expected = {
+      {"integers", State::list({"9223372036854775808", "18446744073709551615", "-9223372036854775809",
+                                "-2361183241434822606848", std::int64_t{1} << 31, -5})},
+      {"keys",
+       {{"(1, 'a')", 0},
+        {"(2,)", 1},
+        {"0.5", 2},
+        {"3.0", 3},
+        {"<key 4>", 4},
+        {"None", 5},
+        {"True", 6},
+        {"18446744073709551616", 7},
+        {"torch.float32", 8},
+        {"<key 9>", 9}}},
+      {"bytearrays", State::list({uint8s({0, 255}), uint8s({})})},
+      {"set", State::list({7})},
+      {"flags", State::tuple({true, false})},
+      {"complex", State::tuple({1.0, 2.0})},
+      {"constants", State::list({"torch.complex64", "torch.strided", "torch.per_tensor_affine"})},
+      {"storage", xg::ones({48}, {.dtype = xg::uint8})},
+      {"xla", xg::ones({12})},
+      {"old xla", xg::ones({12}, {.dtype = xg::bfloat16})},
+      {"last", xg::ones({12})}};
+  for (const char* name : {"foreign1.pt", "foreign2.pt", "foreign3.pt", "foreign4.pt"}) {
+    INFO(name);
+    // The first entry to be refused comes after all those that have a stand-in.
+    CHECK_ERROR("at ['unknown']['path']: it holds the Python object", io::load(folder + name));
+    CHECK_ERROR("set skip_unknown", io::load(folder + name));
+    const State state = io::load(folder + name, {.skip_unknown = true});
+    for (const auto& item : expected.items()) {
+      INFO(to_string(item.key));
+      CHECK(same_state(state[item.key], item.value));
+    }
+    CHECK(state["xla"].tensor().requires_grad());
+    CHECK(state["version"].string().starts_with("2."));
+    CHECK(state["generator"]["state"]["state"].string() == "35399562948360463058890781895381311971");
+    CHECK(state["unknown"].size() == 20);
+    for (const auto& item : state["unknown"].items()) {
+      INFO(to_string(item.key));
+      CHECK(same_state(item.value, item.key == "cycle" ? State::list({State()}) : State()));
+    }
+  }
+  for (const std::string name : {"foreign.npz", "foreign.safetensors"}) {
+    CHECK_ERROR("set skip_unknown", io::load(folder + name));
+    const State state = io::load(folder + name, {.skip_unknown = true});
+    CHECK(same_bits(state["last"].tensor(), counting(name.ends_with("npz") ? xg::float32 : xg::boolean)));
+    for (const auto& item : state.items()) CHECK(item.value.is_none() == !(item.key == "last"));
+  }
+  // Where nothing would be left, the option is of no help.
+  CHECK_ERROR("whole pickled model", io::load(folder + "whole_model.pt", {.skip_unknown = true}));
+  CHECK_ERROR("dtype '<U1'", io::load(folder + "strings.npy", {.skip_unknown = true}));
+}
+
 void check_samples(const std::string& folder) {
+  check_foreign_values(folder);
   const State state = io::load(folder + "state.pt");
   CHECK(same_state(state, everything()));
   check_shared(state["views"]);
@@ -160,6 +216,7 @@ TEST_CASE("PyTorch, NumPy and safetensors read our files, and we read theirs") {
   const test::Folder folder;
   io::save(folder / "state.pt", everything());
   io::save(folder / "dtypes.safetensors", with_metadata());
+  io::save(folder / "no_metadata.safetensors", of_each_dtype());
   io::save(folder / "dtypes.npz", of_each_dtype(false));
   io::save(folder / "compressed.npz", of_each_dtype(false), {.compress = true});
   io::save(folder / "transposed.npy", views()["transposed"]);
@@ -285,6 +342,60 @@ TEST_CASE("a save goes through a link or a pipe, keeps permissions, and takes tu
   CHECK(folder.files() == 3);
 }
 
+TEST_CASE("a save takes and refuses the paths that a plain write would") {
+  namespace fs = std::filesystem;
+  const test::Folder folder;
+  io::save(folder / "kept.pt", 1);
+  fs::permissions(folder / "kept.pt", fs::perms::owner_read);
+  fs::create_symlink("kept.pt", folder / "link.pt");
+  CHECK_ERROR("read-only", io::save(folder / "kept.pt", 2));
+  CHECK_ERROR("read-only", io::save(folder / "link.pt", 2));
+  CHECK(io::load(folder / "kept.pt").integer() == 1);
+  fs::create_symlink("loop.pt", folder / "loop.pt");
+  CHECK_ERROR("loop", io::save(folder / "loop.pt", 2));
+  for (const int length : {247, 248, 253, 255}) {
+    const std::string path = folder / (std::string(length - 3, 'a') + ".pt");
+    io::save(path, length);
+    CHECK(io::load(path).integer() == length);
+  }
+  CHECK_ERROR("too long", io::save(folder / (std::string(253, 'a') + ".pt"), 1));
+  CHECK(folder.files() == 7);
+}
+
+TEST_CASE("a state gives the same bytes in every time zone") {
+  const char* zone = std::getenv("TZ");
+  const std::optional<std::string> before = zone != nullptr ? std::optional<std::string>(zone) : std::nullopt;
+  const auto saved_in = [](const char* name, io::Format format) {
+    ::setenv("TZ", name, 1);
+    ::tzset();
+    return saved({{"a", xg::ones({2})}}, {.format = format});
+  };
+  for (const io::Format format : {io::Format::pytorch, io::Format::npz}) {
+    for (const char* name : {"JST-9", "EST5EDT", "NZST-12NZDT"})
+      CHECK(saved_in(name, format) == saved_in("UTC0", format));
+  }
+  before ? ::setenv("TZ", before->c_str(), 1) : ::unsetenv("TZ");
+  ::tzset();
+}
+
+TEST_CASE("a safetensors file says that it is PyTorch's, unless the user names a format") {
+  const auto metadata_of = [](const State& state) {
+    std::istringstream in(saved(state, {.format = io::Format::safetensors}));
+    return State(io::load(in, {.metadata = true})["__metadata__"]);
+  };
+  CHECK(same_state(metadata_of({{"a", xg::ones({1})}}), {{"format", "pt"}}));
+  CHECK(same_state(metadata_of({{"__metadata__", {{"by", "us"}}}}), {{"format", "pt"}, {"by", "us"}}));
+  CHECK(same_state(metadata_of({{"__metadata__", {{"format", "np"}}}}), {{"format", "np"}}));
+}
+
+TEST_CASE("skip_unknown does not hide damage") {
+  const State state = {{"a", xg::full({100}, int{'x'}, {.dtype = xg::uint8})}};
+  for (const io::Format format : {io::Format::pytorch, io::Format::npz}) {
+    std::istringstream in(replaced(saved(state, {.format = format}), "xxxx", "xxyx"));
+    CHECK_ERROR("CRC", io::load(in, {.skip_unknown = true}));
+  }
+}
+
 TEST_CASE("what is no file of ours is named") {
   const test::Folder folder;
   CHECK_ERROR("absent.pt: cannot open it: No such file", io::load(folder / "absent.pt"));
@@ -328,7 +439,7 @@ TEST_CASE("declared sizes and nesting are refused before anything is allocated")
   for (int i = 0; i < 60; ++i) doubling += "2\x86";
   CHECK_ERROR("unfold", fuzz::pickle(doubling + "."));
   CHECK_ERROR("4294967295 more bytes", fuzz::pickle("X\xff\xff\xff\xff."));
-  CHECK_ERROR("does not fit int64", fuzz::pickle("\x8a\x09\0\0\0\0\0\0\0\x80\0."s));
+  CHECK_ERROR("integer of over 255 bytes", fuzz::pickle("\x8b\0\1\0\0"s + std::string(256, '\1') + "."));
   CHECK_ERROR("the Python object 'builtins.print'", fuzz::pickle("cbuiltins\nprint\n)R."));
   const auto view = [](const std::string& offset_shape_strides, const std::string& length = "K\x0c") {
     fuzz::pickle("ctorch._utils\n_rebuild_tensor_v2\n((U\1sctorch\nFloatStorage\nU\1kU\1c" + length + "tQ" +

@@ -115,6 +115,18 @@ TEST_CASE("TensorBoard's reader returns our scalars") {
         "größe,5000000000,inf\ntrain/loss,0,0.0\ntrain/loss,1,0.5\ntrain/loss,2,-8.0\n");
 }
 
+TEST_CASE("logs and plots leave a read-only file alone, and take long names") {
+  const test::Folder folder;
+  const std::string path = folder / std::string(255, 'a');
+  train::CsvLogger(path).add_scalar("loss", 1, 5);
+  train::CsvLogger(path, {.purge_step = 5}).add_scalar("loss", 2, 5);
+  std::filesystem::permissions(path, std::filesystem::perms::owner_read);
+  CHECK_ERROR("read-only", train::CsvLogger(path, {}));
+  CHECK_ERROR("read-only", train::CsvLogger(path, {.purge_step = 0}));
+  CHECK_ERROR("read-only", train::save_plot(path, {}));
+  CHECK(test::read_file(path) == "step,tag,value\n5,loss,2\n");
+}
+
 TEST_CASE("a plot puts points where its axes say, with gaps where values are not finite") {
   const std::string svg = svg_of({{.y = {0, 1, NAN, 0.5}, .x = {0, 10, 15, 20}}}, {.width = 296, .height = 278});
   // The axes run from 76 to 276, and from 232 to 16 with a margin of 8.

@@ -11,7 +11,7 @@ import io
 import struct
 import sys
 import zipfile
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import safetensors
@@ -65,10 +65,73 @@ def exotic() -> dict[str, object]:
     }
 
 
-def members(state: object, protocol: int = 2) -> dict[str, bytes]:
+class Accelerated:
+    """Pickles as `Tensor.__reduce_ex__` does on XLA: today, or with a NumPy array as it once did."""
+
+    def __init__(self, through_numpy: bool) -> None:
+        self.through_numpy = through_numpy
+
+    def __reduce__(self) -> tuple[object, ...]:
+        if self.through_numpy:
+            return torch._utils._rebuild_device_tensor_from_numpy, (np.ones(12, "f4"), torch.bfloat16, "xla:0", False)
+        return torch._utils._rebuild_device_tensor_from_cpu_tensor, (torch.ones(12), torch.float32, "xla:0", True)
+
+
+def stand_ins() -> dict[str, object]:
+    """What `weights_only=True` reads, though a `State` has no such kind."""
+    keys = [(1, "a"), (2,), 0.5, 3.0, None, "None", True, 2**64, torch.float32, b"x"]
+    return {
+        "weight": torch.ones(12),
+        "generator": np.random.default_rng(0).bit_generator.state,
+        "integers": [2**63, 2**64 - 1, -(2**63) - 1, -(2**71), 2**31, -5],
+        "keys": {key: i for i, key in enumerate(keys)},
+        "bytearrays": [bytearray(b"\x00\xff"), bytearray()],
+        "set": {7},
+        "flags": (True, False),
+        "complex": 1 + 2j,
+        "constants": [torch.complex64, torch.strided, torch.per_tensor_affine],
+        "storage": torch.ones(48, dtype=torch.uint8).untyped_storage(),
+        "xla": Accelerated(through_numpy=False),
+    }
+
+
+def unknowns() -> dict[str, object]:
+    """Each of these becomes none."""
+    cycle: list[object] = []
+    cycle.append(cycle)
+    too_large = torch.full((6,), 2**63, dtype=torch.uint64)
+    return {
+        "path": PurePosixPath("runs/1"),
+        "args": argparse.Namespace(lr=1),
+        "generator": np.random.default_rng(0),
+        "class": torch.nn.ReLU,
+        "method": Accelerated.__reduce__,
+        "deque": collections.deque([1]),
+        "range": range(3),
+        "strings": np.array(["a"]),
+        "objects": np.array([None]),
+        "date": np.datetime64("2020-01-01"),
+        "masked": np.ma.masked_array([1.0], [True]),
+        "complex": torch.ones(6, dtype=torch.complex64),
+        "float8": torch.ones(48, dtype=torch.float8_e4m3fn),
+        "sparse": torch.eye(1).to_sparse(),
+        "meta": torch.ones(1, device="meta"),
+        "nine dimensions": torch.ones([1] * 9),
+        "too large": too_large,
+        "its view": too_large[1:],
+        "integer": 2**4000,
+        "cycle": cycle,
+    }
+
+
+def saved(state: object, protocol: int = 2) -> bytes:
     file = io.BytesIO()
     torch.save(state, file, pickle_protocol=protocol)
-    with zipfile.ZipFile(file) as archive:
+    return file.getvalue()
+
+
+def members(state: object, protocol: int = 2) -> dict[str, bytes]:
+    with zipfile.ZipFile(io.BytesIO(saved(state, protocol))) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
 
 
@@ -87,6 +150,14 @@ def write_pytorch(folder: Path) -> None:
         files = members(exotic(), protocol)
         write_zip(folder / f"exotic{protocol}.pt", files)
         (folder / f"exotic{protocol}.pickle").write_bytes(files["archive/data.pkl"])
+
+    torch.load(io.BytesIO(saved(stand_ins())), map_location="cpu", weights_only=True)
+    for protocol in (1, 2, 3, 4):
+        state = stand_ins() | {"old xla": Accelerated(through_numpy=True), "version": torch.__version__}
+        files = members(state | {"unknown": unknowns(), "last": torch.ones(12)}, protocol)
+        write_zip(folder / f"foreign{protocol}.pt", files)
+        if protocol == 1:
+            (folder / "foreign1.pickle").write_bytes(files["archive/data.pkl"])
 
     # A GPU's file differs in the name of the device, and a big-endian machine's in the order of the bytes.
     files = members(counting("float32"))
@@ -116,6 +187,10 @@ def write(folder: Path) -> None:
     arrays = {name: tensor.numpy() for name, tensor in of_each_dtype().items() if name != "bfloat16"}
     np.savez(folder / "dtypes.npz", **arrays)
     np.savez_compressed(folder / "compressed.npz", **arrays)
+    odd = {"a": np.array(["a"]), "b": np.array([None]), "c": np.zeros(1, [("x", "f4")]), "d": np.array([2**63], "u8")}
+    np.savez_compressed(folder / "foreign.npz", **odd, last=arrays["float32"])
+    float8 = torch.ones(5, dtype=torch.float8_e5m2)
+    safetensors.torch.save_file({"a": float8, "last": counting("bool")}, folder / "foreign.safetensors")
     np.save(folder / "float32.npy", arrays["float32"])
     np.save(folder / "fortran_big_endian.npy", np.asfortranarray(np.arange(-12, 12, dtype=">i2").reshape(2, 3, 4)))
     np.save(folder / "strings.npy", np.array(["a"]))
@@ -143,8 +218,9 @@ def check(folder: Path) -> None:
         assert archive.testzip() is None
 
     assert_same(safetensors.torch.load_file(folder / "dtypes.safetensors"), of_each_dtype())
-    with safetensors.safe_open(folder / "dtypes.safetensors", "pt") as file:
-        assert file.metadata() == {"format": "pt"}
+    for name in ("dtypes.safetensors", "no_metadata.safetensors"):
+        with safetensors.safe_open(folder / name, "pt") as file:
+            assert file.metadata() == {"format": "pt"}
     expected = {name: tensor for name, tensor in of_each_dtype().items() if name != "bfloat16"}
     for name in ("dtypes.npz", "compressed.npz"):
         assert_same({key: torch.from_numpy(array) for key, array in np.load(folder / name).items()}, expected)
