@@ -104,9 +104,6 @@ Tensor run_checkpointed(Segment segment, const std::vector<Tensor>& inputs) {
   }
   Tensor y = first.output.detach();
   record("checkpoint", y, {first.output}, inputs, std::move(replay));
-  // Unless the function kept its result or returned a view of something else, `y` may be written like any result.
-  first.output = Tensor();
-  if (array(y).storage->unique()) impl(y).is_untracked_view = impl(y).hides_tracked_base = false;
   return y;
 }
 

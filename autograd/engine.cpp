@@ -9,6 +9,7 @@
 #include <xgrad/tensor/internal/copy.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
 #include <xgrad/tensor/internal/elementwise.hpp>
+#include <xgrad/tensor/internal/locks.hpp>
 
 namespace xgrad {
 namespace detail {
@@ -35,25 +36,33 @@ void add_into(const Array& total, const Array& term) { apply(Op::add, total.dtyp
 /// The gradient as a tensor that shares its memory with no other.
 Tensor owned(Tensor gradient) { return is_exclusive(gradient) ? std::move(gradient) : gradient.clone(); }
 
-/// The actions that hooks have asked for during this thread's innermost pass.
-class Sequels {
- public:
-  Sequels() : outer_(std::exchange(current, this)) {}
-  Sequels(const Sequels&) = delete;
-  Sequels& operator=(const Sequels&) = delete;
-  ~Sequels() { current = outer_; }
+void warn_of_cycle() {
+  static constinit std::atomic<bool> has_warned{false};
+  if (has_warned.exchange(true)) return;
+  warn(
+      "backward with create_graph leaves a leaf and its gradient holding each other, so neither is freed until the "
+      "gradient is dropped. Use xgrad::grad() instead, or call zero_grad() or set_grad({}) when you are done.");
+}
 
-  static inline thread_local constinit Sequels* current = nullptr;
+/// The actions that hooks have asked for during this thread's innermost pass.
+class FinalCallbacks {
+ public:
+  FinalCallbacks() : outer_(std::exchange(current, this)) {}
+  FinalCallbacks(const FinalCallbacks&) = delete;
+  FinalCallbacks& operator=(const FinalCallbacks&) = delete;
+  ~FinalCallbacks() { current = outer_; }
+
+  static inline thread_local constinit FinalCallbacks* current = nullptr;
   std::vector<std::pair<const void*, std::function<void()>>> actions;
 
  private:
-  Sequels* outer_;
+  FinalCallbacks* outer_;
 };
 
 }  // namespace
 
 void after_backward(const void* key, std::function<void()> action) {
-  auto& actions = Sequels::current->actions;
+  auto& actions = FinalCallbacks::current->actions;
   if (std::none_of(actions.begin(), actions.end(), [key](const auto& entry) { return entry.first == key; })) {
     actions.emplace_back(key, std::move(action));
   }
@@ -68,8 +77,8 @@ class Engine {
   }
 
   /// Limits the pass to the paths from `roots` to `targets`, whose gradients are kept for `result`.
-  void aim(const PoolVector<Ref<Vertex>>& roots, const PoolVector<Ref<Vertex>>& targets) {
-    is_aimed_ = true;
+  void restrict_to(const PoolVector<Ref<Vertex>>& roots, const PoolVector<Ref<Vertex>>& targets) {
+    has_targets_ = true;
     std::uint64_t earliest = UINT64_MAX;
     for (const auto& target : targets) {
       Slot& slot = slot_of(*target);
@@ -116,14 +125,21 @@ class Engine {
       run_node(index);
     }
     for (Slot& slot : slots_) {
-      if (is_leaf(*slot.vertex) && slot.gradient.defined() && slot.is_wanted == is_aimed_) {
+      if (is_leaf(*slot.vertex) && slot.gradient.defined() && slot.is_wanted == has_targets_) {
         run_hooks(*slot.vertex, slot.gradient);
+      }
+    }
+    // A hook may have converted the model.
+    for (Slot& slot : slots_) {
+      if (slot.gradient.defined() && slot.gradient.dtype() != dtype_at(*slot.vertex)) {
+        slot.gradient = slot.gradient.to(dtype_at(*slot.vertex));
       }
     }
   }
 
   /// Adds the gradients to the tensors' own. All that can fail comes before the first change.
   void commit() {
+    const std::lock_guard lock(mutex_of(Shared::gradients));
     const auto for_each_home = [this](const auto& action) {
       for (Slot& slot : slots_) {
         if (!is_leaf(*slot.vertex) || !slot.gradient.defined()) continue;
@@ -143,6 +159,7 @@ class Engine {
       if (adds_in_place(home)) {
         add_into(home->array, array(gradient));
       } else {
+        if (impl(gradient).node) warn_of_cycle();
         home = std::move(Access::ref(gradient));
       }
     });
@@ -167,7 +184,7 @@ class Engine {
     return node.inputs[index].get();
   }
 
-  bool wants(Vertex* vertex) { return vertex != nullptr && (!is_aimed_ || slot_of(*vertex).is_wanted); }
+  bool wants(Vertex* vertex) { return vertex != nullptr && (!has_targets_ || slot_of(*vertex).is_wanted); }
 
   void add(Vertex& vertex, Tensor gradient) {
     Tensor& total = open(vertex);
@@ -183,10 +200,16 @@ class Engine {
     }
   }
 
-  GradientTarget target(Vertex& vertex) {
+  /// The rule: a formula works in the dtypes of its forward pass, and only the engine knows a leaf's present one.
+  GradientTarget target(const Node& node, std::size_t index) {
+    Vertex& vertex = *input(node, index);
+    if (dtype_at(vertex) != node.dtype) {
+      return {to_convert_.emplace_back(index, make_tensor(shape_of(vertex), node.dtype)).second, true};
+    }
     Tensor& total = open(vertex);
     const bool fresh = !total.defined();
     total = fresh ? make_tensor(shape_of(vertex), dtype_at(vertex)) : owned(std::move(total));
+    if (total.dtype() != node.dtype) total = total.to(node.dtype);
     return {total, fresh};
   }
 
@@ -251,7 +274,7 @@ class Engine {
       }
       gradient = std::move(replacement);
     }
-    if (auto retainer = vertex.hooks->retainer.lock(); retainer && !is_aimed_) {
+    if (auto retainer = vertex.hooks->retainer.lock(); retainer && !has_targets_) {
       retained_.emplace_back(std::move(retainer), gradient);
     }
   }
@@ -261,21 +284,24 @@ class Engine {
     Tensor gradient = std::move(slots_[index].gradient);
     run_hooks(node, gradient);
     if (slots_[index].is_target) slots_[index].gradient = gradient;
-    if (is_aimed_ && !needs_any(node)) return;
+    if (has_targets_ && !needs_any(node)) return;
 
-    const bool checks = thread_mode.anomaly && !has_nan(gradient) && !gave_nan(node);
+    const bool checks = is_anomaly_enabled() && !has_nan(gradient) && !gave_nan(node);
     {
       // The op to blame for a NaN is this one, not those that its formula calls.
-      const DetectAnomalyGuard unchecked(false);
+      std::optional<DetectAnomalyGuard> unchecked;
+      if (is_anomaly_enabled()) unchecked.emplace(false);
       const OpScope scope(node.name, " backward");
       Backward pass(*this, node, std::move(gradient));
       node.backward(pass);
+      for (auto& [input, converted] : std::exchange(to_convert_, {})) pass.give(input, std::move(converted));
     }
     if (checks && gave_nan(node)) fail("{}: its backward made a NaN, from a gradient that had none", node.name);
-    if (!keeps_graph_ && !node.saved.empty()) {
-      node.saved.clear();
-      node.released = true;
-    }
+    if (keeps_graph_) return;
+    PoolVector<SavedTensor> dropped;  // after the lock, as an owner's destructor may run
+    const SpinGuard lock(node.lock);
+    dropped.swap(node.saved);
+    node.released = node.released || !dropped.empty();
   }
 
   bool gave_nan(const Node& node) {
@@ -285,12 +311,14 @@ class Engine {
 
   const char* op_;
   bool keeps_graph_;
-  bool is_aimed_ = false;
+  bool has_targets_ = false;
   EnableGradGuard grad_mode_;
   PoolVector<Slot> slots_;
   PoolVector<std::uint32_t> table_;
   PoolVector<std::pair<std::uint64_t, std::uint32_t>> queue_;
   PoolVector<std::pair<std::shared_ptr<Hooks>, Tensor>> retained_;
+  /// The gradients that the running formula has written for inputs of another dtype.
+  PoolVector<std::pair<std::size_t, Tensor>> to_convert_;
 };
 
 const Shape& input_shape(const Backward& pass, std::size_t input) {
@@ -298,7 +326,7 @@ const Shape& input_shape(const Backward& pass, std::size_t input) {
 }
 
 GradientTarget gradient_target(Backward& pass, std::size_t input) {
-  return Engine::of(pass).target(*Engine::input(Engine::node_of(pass), input));
+  return Engine::of(pass).target(Engine::node_of(pass), input);
 }
 
 Tensor gradient_buffer(Backward& pass, std::size_t input) {
@@ -312,6 +340,7 @@ Tensor gradient_buffer(Backward& pass, std::size_t input) {
 using namespace detail;
 
 Tensor Backward::saved(std::size_t index) const {
+  const SpinGuard lock(node_.lock);  // another thread's pass may be about to free them
   if (node_.released) {
     fail(
         "{}: an earlier backward pass has freed its saved tensors; give that pass retain_graph, or detach() "
@@ -354,12 +383,12 @@ void Tensor::backward(const BackwardOptions& options) const { backward_from(Tens
 
 void Tensor::backward_from(const Tensor& gradient, const BackwardOptions& options) const {
   const Ref<Vertex> root = vertex_of("backward", "the tensor", *this);
-  Sequels sequels;
+  FinalCallbacks callbacks;
   Engine engine("backward", options.create_graph, options.retain_graph);
   engine.seed(*root, gradient);
   engine.run();
   engine.commit();
-  for (const auto& [key, action] : sequels.actions) action();
+  for (const auto& [key, action] : callbacks.actions) action();
 }
 
 std::vector<Tensor> grad(TensorList outputs, TensorList inputs, const GradOptions& options) {
@@ -372,9 +401,9 @@ std::vector<Tensor> grad(TensorList outputs, TensorList inputs, const GradOption
   for (std::size_t i = 0; i < outputs.size(); ++i) roots.push_back(vertex_of("grad", "an output", outputs[i]));
   for (std::size_t i = 0; i < inputs.size(); ++i) targets.push_back(vertex_of("grad", "an input", inputs[i]));
 
-  Sequels ignored;
+  FinalCallbacks ignored;
   Engine engine("grad", options.create_graph, options.retain_graph);
-  engine.aim(roots, targets);
+  engine.restrict_to(roots, targets);
   for (std::size_t i = 0; i < roots.size(); ++i) engine.seed(*roots[i], seeds.empty() ? Tensor() : seeds[i]);
   engine.run();
 

@@ -3,7 +3,7 @@
 #include <limits>
 #include <xgrad/autograd/factories.hpp>
 #include <xgrad/autograd/grad_mode.hpp>
-#include <xgrad/autograd/internal/access.hpp>
+#include <xgrad/autograd/internal/view.hpp>
 #include <xgrad/tensor/internal/copy.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
 
@@ -127,7 +127,7 @@ std::shared_ptr<void> detail::lend_memory(const char* op, const Tensor& x, DType
   const Array& elements = array(op, x);
   if (dtype != elements.dtype) fail("{}: the tensor is {}, not {}: convert it with to()", op, elements.dtype, dtype);
   if (writable) {
-    if (is_grad_enabled() && (x.requires_grad() || impl(x).hides_tracked_base)) {
+    if (is_grad_enabled() && (x.requires_grad() || base_of(impl(x)).tracked())) {
       fail("{}: writes to a tensor that requires a gradient would not be recorded; use NoGradGuard or detach()", op);
     }
     check_writable(op, elements);

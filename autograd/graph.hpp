@@ -15,6 +15,8 @@ struct TensorImpl;
 
 /// A place in the graph that receives a gradient: a leaf tensor or a recorded op.
 struct Vertex : Counted {
+  /// For a `SpinGuard`. It protects an op's `saved`, and the `node` of a tensor and of its views.
+  std::atomic<std::uint32_t> lock{0};
   /// 0 for a leaf. An op's is higher than that of everything it depends on.
   std::uint64_t order = 0;
   std::shared_ptr<Hooks> hooks;
@@ -46,13 +48,37 @@ struct Node : Vertex {
   Node* next_to_destroy_ = nullptr;
 };
 
+/// How a tensor stands to another whose memory it shares. The rule: a recorded write into either reaches the graph of
+/// both, or else it is an error, at once or in the backward pass.
+struct View {
+  enum class Kind : std::uint8_t {
+    /// It is no view, or one that is meant to stand apart, as from `detach()`.
+    none,
+    /// After a recorded write into the base, it takes a new node from the base's.
+    tracked,
+    /// Made under `NoGradGuard`. It stays outside the graph until a write into the base is recorded, and is then
+    /// `tracked`.
+    no_grad,
+    /// Its gradient is not that of a part of the base: a user's op returned it, or it has been a leaf of its own.
+    opaque,
+    /// `Module::to` has given its base other memory.
+    orphaned,
+  };
+
+  Kind kind = Kind::none;
+  /// The base's `rewrites` that this tensor's node reflects.
+  std::atomic<std::uint32_t> rewrites_seen{0};
+  /// Null for `none` and `orphaned`. It is itself no view, unless an opaque one.
+  Ref<TensorImpl> base;
+};
+
 struct TensorImpl final : Vertex {
   template <class... Args>
   explicit TensorImpl(Args&&... args) : array(std::forward<Args>(args)...) {}
 
   /// Whether gradients flow through this tensor.
   bool tracked() {
-    if (base && base->rewrites != rewrites) follow_base();
+    if (view.base && (view.base->rewrites != view.rewrites_seen || view.base->view.base)) follow_base();
     return node || is_variable;
   }
 
@@ -61,19 +87,15 @@ struct TensorImpl final : Vertex {
 
   /// A leaf that requires a gradient.
   bool is_variable = false;
-  /// A view made while gradients were off, and whether its base was tracked then.
-  bool is_untracked_view = false;
-  bool hides_tracked_base = false;
   /// How often `replace_array` has given it other memory.
   std::uint16_t conversions = 0;
-  /// Recorded writes into this tensor; for a view, those into its base that its node reflects.
-  std::uint32_t rewrites = 0;
+  /// How often it has been given another node or other memory, which its views must then learn of.
+  std::atomic<std::uint32_t> rewrites{0};
   Ref<TensorImpl> grad;
   Array array;
   /// The op that made it, if recorded.
   Ref<Node> node;
-  /// The tensor that this is a view of.
-  Ref<TensorImpl> base;
+  View view;
 
  private:
   void follow_base();

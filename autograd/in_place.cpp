@@ -3,7 +3,7 @@
 #include <xgrad/autograd/factories.hpp>
 #include <xgrad/autograd/internal/hooks.hpp>
 #include <xgrad/autograd/internal/pointwise.hpp>
-#include <xgrad/autograd/internal/window.hpp>
+#include <xgrad/autograd/internal/view.hpp>
 #include <xgrad/tensor/internal/copy.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
 
@@ -16,26 +16,15 @@ namespace {
 /// Checks a write of something computed from `sources`, and says whether it must be recorded.
 bool prepare_write(const char* op, const Tensor& target, Operands sources) {
   check_writable(op, array(op, target));
-  TensorImpl& self = impl(target);
-  bool is_recorded = self.tracked() || self.hides_tracked_base || (self.base && self.base->tracked());
+  bool values_are_tracked = false;
   for (const Operand& source : sources) {
     if (source.tensor() == nullptr) continue;
     if (const Shape& shape = array(op, *source.tensor()).shape; !broadcasts_to(shape, target.shape())) {
       fail("{}: cannot broadcast {} to the target's shape {}", op, shape, target.shape());
     }
-    is_recorded = is_recorded || source.tensor()->requires_grad();
+    values_are_tracked = values_are_tracked || source.tensor()->requires_grad();
   }
-  if (!is_recorded || !is_grad_enabled() || !target.is_floating_point()) return false;
-  if (self.is_variable || (self.base && self.base->is_variable)) {
-    fail("{}: cannot write into a leaf that requires a gradient, or a view of one, except under NoGradGuard", op);
-  }
-  if (self.is_untracked_view || (self.base && overlaps_itself(self.base->array))) {
-    fail(
-        "{}: the graph cannot follow a write into this view, which was made under NoGradGuard or by a custom op; "
-        "write under NoGradGuard too, or into a clone",
-        op);
-  }
-  return true;
+  return must_record_write(op, target, values_are_tracked);
 }
 
 /// Whether writing `to` element by element could spoil what is still to be read of `from`.
@@ -44,39 +33,11 @@ bool clashes(const Array& to, const Array& from) {
          (to.data != from.data || to.dtype != from.dtype || to.shape != from.shape || to.strides != from.strides);
 }
 
-void write(const Array& to, const Array& from) {
-  if (overlap(to, from)) return write(to, array(make_tensor(from).clone()));
-  copy(to, from);
-}
-
-void part_written_backward(Backward& pass, const Window& window) {
-  if (pass.needs(1)) pass.give(1, window.take(pass.grad()).clone());
-  if (!pass.needs(0)) return;
-  if (is_grad_enabled() || !window.is_plain()) {
-    return pass.give(0, pass.grad().masked_fill(window.spread(ones(window.part.shape)) != 0, 0));
-  }
-  Tensor rest = is_exclusive(pass.grad()) ? pass.grad() : pass.grad().clone();
-  fill(window.in(array(rest)), 0);
-  pass.give(0, std::move(rest));
-}
-
-/// Copies `values` into `target`, and makes them the origin of the target's elements in the graph.
-void write_recorded(const char* op, const Tensor& target, const Tensor& values, bool replaces) {
-  const Tensor whole = impl(target).base ? Access::wrap(impl(target).base) : target;
-  Tensor after = whole.detach();
-  const DetectAnomalyGuard unchecked(false);
-  if (impl(target).base) {
-    record("copy_slices", after, {whole, values}, {},
-           [window = Window::of(array(target), array(whole))](Backward& pass) { part_written_backward(pass, window); });
-  } else {
-    record(op, after, {replaces ? whole : no_tensor, values}, {}, [](Backward& pass) {
-      if (pass.needs(0)) pass.give(0, zeros_like(pass.grad()));
-      pass.give(1, pass.grad());
-    });
-  }
-  write(array(target), array(values));
-  replace_node(impl(whole), impl(after).node);
-  ++impl(whole).rewrites;
+/// All that can fail comes before the first change.
+void write(const char* op, const Tensor& target, const Tensor& values, bool is_recorded, bool replaces) {
+  const Tensor apart = overlap(array(target), array(values)) ? values.detach().clone() : values;
+  if (is_recorded) record_write(op, target, values, replaces);
+  copy(array(target), array(apart));
 }
 
 /// `target = function(target, sources...)`. With `saves`, the function's backward reads its arguments.
@@ -94,7 +55,7 @@ Tensor update(const char* op, const Tensor& target, bool saves, const Function& 
   if (kind(values.dtype()) > kind(target.dtype())) {
     fail("{}: the result is {}, which a tensor of {} cannot hold", op, values.dtype(), target.dtype());
   }
-  is_recorded ? write_recorded(op, target, values, false) : write(array(target), array(values));
+  write(op, target, values, is_recorded, /*replaces=*/false);
   return target;
 }
 
@@ -112,7 +73,7 @@ Tensor update_by(const char* op, Op kernel, Tensor (*function)(Operand, Operand)
 
 Tensor assign(const char* op, const Tensor& target, const Tensor& source) {
   const OpScope scope(op);
-  prepare_write(op, target, {source}) ? write_recorded(op, target, source, true) : write(array(target), array(source));
+  write(op, target, source, prepare_write(op, target, {source}), /*replaces=*/true);
   return target;
 }
 
@@ -126,9 +87,7 @@ Tensor Tensor::fill_(Scalar value) const {
 
 void Tensor::operator=(Operand values) const&& {  // NOLINT(misc-unconventional-assign-operator)
   if (!defined()) fail("assignment: the temporary tensor is undefined; a gradient is set with set_grad");
-  const Storage& storage = *impl_->array.storage;
-  const bool base_is_unseen = impl_->base && impl_->base->unique() && !impl_->base->is_variable;
-  if (impl_->unique() && !storage.borrowed && storage.owners() <= (base_is_unseen ? 2 : 1)) {
+  if (impl_->unique() && is_only_holder(*impl_) && !base_of(*impl_).is_variable) {
     fail("assignment: the temporary of shape {} is a copy, so nothing would see the write", shape());
   }
   Tensor source = as_tensor(values, dtype());

@@ -2,6 +2,7 @@
 #include <xgrad/autograd/factories.hpp>
 #include <xgrad/autograd/grad_mode.hpp>
 #include <xgrad/autograd/internal/slices.hpp>
+#include <xgrad/autograd/internal/view.hpp>
 #include <xgrad/tensor/internal/copy.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
 
@@ -120,6 +121,7 @@ Selection::Selection(const Tensor& source, std::initializer_list<Index> indices)
   }
   source_ = x;
   rows_ = choice.rows.contiguous();
+  const BaseLock lock(detail::impl(source_));
   Tensor::operator=(take(op, source_, {place_, place_ + merged_, array(rows_)}));
 }
 
@@ -142,13 +144,15 @@ void Selection::write_back(const Tensor& values) const {
   if (!source_.defined()) return;
   const Slices slices{place_, place_ + merged_, array(rows_)};
   const Array& target = array(source_);
-  if (is_grad_enabled() &&
-      (source_.requires_grad() || values.requires_grad() || detail::impl(source_).hides_tracked_base)) {
-    source_.copy_(put("index_put", source_, slices, values));
-    return;
-  }
   check_writable("index_put", target);
-  put_into(Output(target), slices, array(overlap(target, array(values)) ? values.clone() : values));
+  const Tensor apart = overlap(target, array(values)) ? values.clone() : pinned(values);
+  if (must_record_write("index_put", source_, apart.requires_grad())) {
+    const BaseLock lock(detail::impl(source_));
+    Tensor after = source_.detach();
+    record_put("index_put", after, source_, slices, apart);
+    record_write("index_put", source_, after, /*replaces=*/false);
+  }
+  put_into(Output(target), slices, array(apart));
 }
 
 Selection Tensor::operator[](const Tensor& index) const { return {*this, {Index(index)}}; }

@@ -21,7 +21,7 @@ Tensor draw(const Shape& shape, const OptionalGenerator& generator, Next next) {
   using T = std::invoke_result_t<Next, Twister&>;
   Tensor x = make_tensor(shape, dtype_of<T>);
   Twister& twister = Twister::of(generator);
-  const std::lock_guard lock(twister.mutex);
+  const std::lock_guard lock(twister.mutex());
   std::generate_n(array(x).as<T>(), x.numel(), [&] { return next(twister); });
   return x;
 }
@@ -192,7 +192,7 @@ Tensor randperm(std::int64_t n, const RandomOptions& options) {
   auto* order = array(x).as<std::int64_t>();
   std::iota(order, order + n, 0);
   Twister& twister = Twister::of(options.generator);
-  const std::lock_guard lock(twister.mutex);
+  const std::lock_guard lock(twister.mutex());
   // The remainder of 32 bits is noticeably uneven for a very long permutation.
   const bool is_long = n >= UINT32_MAX / 20;
   for (std::int64_t i = 0; i + 1 < n; ++i) {

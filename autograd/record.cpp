@@ -2,6 +2,7 @@
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/autograd/internal/anomaly.hpp>
 #include <xgrad/autograd/internal/hooks.hpp>
+#include <xgrad/autograd/internal/view.hpp>
 
 namespace xgrad::detail {
 namespace {
@@ -49,8 +50,8 @@ void Node::destroy() noexcept {
 
 bool should_record(const char* name, const Tensor& output, TensorList inputs) {
   if (!is_floating_point(array(name, output).dtype)) return false;
-  if (thread_mode.anomaly) check_forward(name, output, inputs);
-  if (!thread_mode.grad) return false;
+  if (is_anomaly_enabled()) check_forward(name, output, inputs);
+  if (!is_grad_enabled()) return false;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].defined() && impl(inputs[i]).tracked()) return true;
   }
@@ -62,13 +63,13 @@ void attach(Ref<Node> node, const char* name, Tensor& output, TensorList inputs,
   node->name = name;
   node->dtype = result.dtype;
   node->shape = result.shape;
-  bool shares_memory = false;
+  TensorImpl* shown = nullptr;
   bool is_an_input = false;
   node->inputs.resize(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].defined()) continue;
     TensorImpl& input = impl(inputs[i]);
-    shares_memory = shares_memory || input.array.storage.get() == result.storage.get();
+    if (input.array.storage.get() == result.storage.get()) shown = &input;
     is_an_input = is_an_input || inputs[i].is_same(output);
     if (!input.tracked()) continue;
     node->inputs[i] = Ref<Vertex>(input.node ? static_cast<Vertex*>(input.node.get()) : &input);
@@ -84,11 +85,11 @@ void attach(Ref<Node> node, const char* name, Tensor& output, TensorList inputs,
   if (journal != nullptr) journal->push_back(node);
 
   // Whoever else holds the output must not see it join the graph.
-  if (!impl(output).unique() || impl(output).base || impl(output).is_variable) output = make_tensor(result);
+  const Ref<TensorImpl> source(shown);
+  if (!impl(output).unique() || impl(output).view.base || impl(output).is_variable) output = make_tensor(result);
   TensorImpl& made = impl(output);
   made.node = std::move(node);
-  // A write into it would change an input behind the graph's back.
-  made.is_untracked_view = made.hides_tracked_base = shares_memory;
+  if (shown != nullptr) mark_opaque_view(made, *shown);
 }
 
 void replace_node(TensorImpl& tensor, Ref<Node> node) {

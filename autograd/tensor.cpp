@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/autograd/internal/hooks.hpp>
+#include <xgrad/autograd/internal/view.hpp>
 #include <xgrad/tensor/internal/copy.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
 
@@ -43,9 +44,7 @@ Tensor Tensor::requires_grad_(bool requires_grad) const {
   }
   if (requires_grad) {
     if (!is_floating_point()) fail("requires_grad_: only floating-point tensors have gradients, not {}", dtype());
-    // A variable stands for itself, even if it began as a view.
-    self.base = {};
-    self.is_untracked_view = self.hides_tracked_base = false;
+    make_own_leaf(self);
   }
   self.is_variable = requires_grad;
   return *this;
@@ -92,13 +91,6 @@ void HookHandle::remove() const {
   if (const auto hooks = hooks_.lock()) {
     std::erase_if(hooks->functions, [this](const auto& entry) { return entry.first == id_; });
   }
-}
-
-void detail::replace_array(const Tensor& leaf, Array elements) {
-  Array& current = impl(leaf).array;
-  // A pass that saved the old elements must notice.
-  ++impl(leaf).conversions;
-  current = std::move(elements);
 }
 
 }  // namespace xgrad

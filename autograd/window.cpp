@@ -44,15 +44,4 @@ void Window::backward(Backward& pass) const {
   accumulate(in(array(gradient_buffer(pass, 0))), array(pass.grad()));
 }
 
-void TensorImpl::follow_base() {
-  const EnableGradGuard recording;
-  const DetectAnomalyGuard unchecked(false);
-  const Tensor whole = Access::wrap(base);
-  Tensor fresh = make_tensor(array);
-  record("as_strided", fresh, {whole}, {},
-         [window = Window::of(array, base->array)](Backward& pass) { window.backward(pass); });
-  replace_node(*this, impl(fresh).node);
-  rewrites = base->rewrites;
-}
-
 }  // namespace xgrad::detail

@@ -17,9 +17,9 @@ function(xgrad_own_code target)
   target_compile_options(${target} PRIVATE -Wall -Wextra $<$<BOOL:${XGRAD_WERROR}>:-Werror>)
 endfunction()
 
-# Without this flag GCC makes xtensor 0.24 compute wrong shapes in C++20, silently.
+# Without this flag GCC makes xtensor before 0.26 compute wrong shapes in C++20, silently.
 set(XGRAD_XTENSOR_FLAGS "")
-if(xtensor_VERSION VERSION_LESS 0.25)
+if(xtensor_VERSION VERSION_LESS 0.26)
   set(XGRAD_XTENSOR_FLAGS $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-new-ttp-matching>)
 endif()
 
@@ -52,7 +52,7 @@ set_source_files_properties(tensor/simd.cpp PROPERTIES COMPILE_DEFINITIONS XGRAD
 target_link_libraries(xgrad PRIVATE
   $<BUILD_INTERFACE:xtensor> $<BUILD_INTERFACE:xtensor-blas> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
   $<BUILD_INTERFACE:CLI11::CLI11> hwy::hwy fmt::fmt PkgConfig::xgrad_openblas PkgConfig::xgrad_libzip ZLIB::ZLIB
-  Threads::Threads)
+  Threads::Threads ${CMAKE_DL_LIBS})
 if(XGRAD_PRECOMPILE)
   target_precompile_headers(xgrad PRIVATE <algorithm> <cmath> <xgrad/autograd/autograd.hpp> <xgrad/autograd/record.hpp>
                                           <xgrad/tensor/internal/fail.hpp>)

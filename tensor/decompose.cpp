@@ -1,4 +1,5 @@
 #include <climits>
+#include <xgrad/tensor/internal/blas.hpp>
 #include <xgrad/tensor/internal/copy.hpp>
 #include <xgrad/tensor/internal/decompose.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
@@ -14,6 +15,7 @@ Array orthonormal_columns(const Array& matrix) {
   const Array values = dense(matrix, float64);
   const std::array<std::size_t, 2> shape{static_cast<std::size_t>(matrix.shape[0]),
                                          static_cast<std::size_t>(matrix.shape[1])};
+  const BlasGuard guard;
   const auto [q, r] = xt::linalg::qr(xt::adapt(values.as<double>(), values.numel, xt::no_ownership(), shape));
   Array result(matrix.shape, float64);
   double* out = result.as<double>();

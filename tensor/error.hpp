@@ -5,7 +5,7 @@
 namespace xgrad {
 
 /// Every failure in xgrad. The message names the operation, the rule that was broken and the actual values.
-class Error : public std::runtime_error {
+class [[gnu::visibility("default")]] Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };

@@ -24,8 +24,6 @@ struct SavedState {
 };
 static_assert(sizeof(SavedState) == 5056);
 
-thread_local constinit const Generator* thread_generator = nullptr;
-
 }  // namespace
 
 namespace detail {
@@ -65,18 +63,18 @@ double Twister::normal() {
 Generator::Generator(std::uint64_t seed) : twister_(std::make_shared<detail::Twister>()) { twister_->restart(seed); }
 
 Generator Generator::manual_seed(std::uint64_t seed) const {
-  const std::lock_guard lock(twister_->mutex);
+  const std::lock_guard lock(twister_->mutex());
   twister_->restart(seed);
   return *this;
 }
 
 std::uint64_t Generator::initial_seed() const {
-  const std::lock_guard lock(twister_->mutex);
+  const std::lock_guard lock(twister_->mutex());
   return twister_->seed_;
 }
 
 std::vector<std::uint8_t> Generator::get_state() const {
-  const std::lock_guard lock(twister_->mutex);
+  const std::lock_guard lock(twister_->mutex());
   SavedState saved{};
   saved.seed = twister_->seed_;
   saved.left = twister_->left_;
@@ -100,7 +98,7 @@ void Generator::set_state(const std::vector<std::uint8_t>& state) const {
   if (saved.seeded == 0 || saved.left == 0 || saved.next > size || saved.next + saved.left > size + 1) {
     detail::fail("set_state: these bytes are not a generator's state: its position is out of range");
   }
-  const std::lock_guard lock(twister_->mutex);
+  const std::lock_guard lock(twister_->mutex());
   twister_->seed_ = saved.seed;
   twister_->left_ = saved.left;
   twister_->next_ = static_cast<std::uint32_t>(saved.next);
@@ -109,16 +107,11 @@ void Generator::set_state(const std::vector<std::uint8_t>& state) const {
 }
 
 const Generator& default_generator() {
-  if (thread_generator != nullptr) return *thread_generator;
+  if (const auto* own = detail::mode_value(detail::Mode::generator)) return *static_cast<Generator*>(own->object.get());
   static const auto& process_generator = *new Generator;  // never destroyed: other threads may outlive main
   return process_generator;
 }
 
 void manual_seed(std::uint64_t seed) { default_generator().manual_seed(seed); }
-
-GeneratorGuard::GeneratorGuard(Generator generator)
-    : generator_(std::move(generator)), previous_(std::exchange(thread_generator, &generator_)) {}
-
-GeneratorGuard::~GeneratorGuard() { thread_generator = previous_; }
 
 }  // namespace xgrad

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <vector>
+#include <xgrad/tensor/thread_mode.hpp>
 
 namespace xgrad {
 
@@ -40,16 +41,10 @@ const Generator& default_generator();
 void manual_seed(std::uint64_t seed);
 
 /// While it lives, `generator` is this thread's default generator.
-class GeneratorGuard {
+class GeneratorGuard : detail::ModeGuard {
  public:
-  explicit GeneratorGuard(Generator generator);
-  GeneratorGuard(const GeneratorGuard&) = delete;
-  GeneratorGuard& operator=(const GeneratorGuard&) = delete;
-  ~GeneratorGuard();
-
- private:
-  Generator generator_;
-  const Generator* previous_;
+  explicit GeneratorGuard(Generator generator)
+      : ModeGuard(detail::Mode::generator, 0, std::make_shared<Generator>(std::move(generator))) {}
 };
 
 }  // namespace xgrad

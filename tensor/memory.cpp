@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <mutex>
 #include <xgrad/tensor/internal/fail.hpp>
+#include <xgrad/tensor/internal/locks.hpp>
 #include <xgrad/tensor/memory.hpp>
 
 #if defined(__SANITIZE_ADDRESS__)
@@ -92,10 +93,9 @@ class LargeBlocks {
  public:
   void* allocate(std::size_t wanted) {
     // The system may promise memory that it cannot supply, and end the process when that is touched.
-    static const auto plausible = 4 * static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-    if (wanted > plausible) fail_to_allocate(wanted);
+    if (wanted > plausible_) fail_to_allocate(wanted);
     const std::size_t bytes = pooling ? SizeClass(wanted).bytes : wanted;
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(detail::mutex_of(detail::Shared::memory));
     ++clock_;
     void* block = reuse(bytes);
     const std::int64_t needed = block != nullptr ? header(block).bytes : static_cast<std::int64_t>(bytes);
@@ -113,7 +113,7 @@ class LargeBlocks {
   }
 
   void free(void* block) noexcept {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(detail::mutex_of(detail::Shared::memory));
     const std::int64_t bytes = header(block).bytes;
     stats_.allocated -= bytes;
     try {
@@ -126,13 +126,13 @@ class LargeBlocks {
   }
 
   void clear() {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(detail::mutex_of(detail::Shared::memory));
     trim(0);
     stats_.peak = stats_.allocated;
   }
 
   MemoryStats stats() {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(detail::mutex_of(detail::Shared::memory));
     return stats_;
   }
 
@@ -192,8 +192,8 @@ class LargeBlocks {
     free_.erase(free_.begin(), kept);
   }
 
-  std::mutex mutex_;
   std::vector<Free> free_;
+  std::size_t plausible_ = 4 * static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   MemoryStats stats_;
   std::uint64_t clock_ = 0;
 };
@@ -203,6 +203,8 @@ LargeBlocks& large_blocks() {
   static auto& blocks = *new LargeBlocks;
   return blocks;
 }
+// Made before the program has threads, one of which could otherwise fork while another is in the middle of it.
+[[maybe_unused]] const LargeBlocks& made_at_start = large_blocks();
 
 [[gnu::noinline]] void* allocate_uncached(std::size_t bytes) {
   if (bytes > largest_small_block) return large_blocks().allocate(bytes);

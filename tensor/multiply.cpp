@@ -3,6 +3,7 @@
 #include <climits>
 #include <complex>
 #include <optional>
+#include <xgrad/tensor/internal/blas.hpp>
 #include <xgrad/tensor/internal/multiply.hpp>
 #include <xgrad/tensor/threads.hpp>
 
@@ -48,8 +49,7 @@ bool multiply_with_blas(const Product<T>& p) {
   const auto a = blas_layout(p.a, p.m, p.k);
   const auto b = blas_layout(p.b, p.k, p.n);
   if (!a || !b || p.out_step > INT_MAX) return false;
-  // OpenBLAS's own threads would fight ours for the cores.
-  [[maybe_unused]] static const bool once = (openblas_set_num_threads(1), true);
+  const BlasGuard guard;
   const bool has_start = p.start.data != nullptr;
   if (has_start) write_start(p);
   // Unless both factors have exactly the type T, this call falls back to xtensor-blas's slow loops.
@@ -63,7 +63,7 @@ bool multiply_with_blas(const Product<T>& p) {
 template <class T>
 bool suits_blas(const Product<T>& p) {
   const std::int64_t least = std::min({p.m, p.n, p.k});
-  if (least < 8) return false;
+  if (least < 8 || !BlasGuard::is_concurrent()) return false;
   if (simd_target() == SimdTarget::portable) return true;
   return least >= 192 && p.m * p.n * p.k >= (std::int64_t{1} << 26);
 }
@@ -129,7 +129,5 @@ template class RightFactor<float>;
 template class RightFactor<double>;
 template void multiply(const Product<float>& product);
 template void multiply(const Product<double>& product);
-
-const char* blas_kernel_name() { return openblas_get_corename(); }
 
 }  // namespace xgrad::detail

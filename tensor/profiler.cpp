@@ -12,16 +12,23 @@ double now() { return std::chrono::duration<double>(std::chrono::steady_clock::n
 
 }  // namespace
 
-Profiler::Profiler() : start_(now()), previous_(std::exchange(detail::waiting_profiler, this)) {}
-Profiler::~Profiler() { detail::waiting_profiler = previous_; }
+struct detail::Profile {
+  std::vector<ProfileEntry> entries;
+  double start = now();
+  /// The entry of the op under way. Ops that it calls are not counted apart.
+  ProfileEntry* open = nullptr;
+};
+
+Profiler::Profiler() : profile_(std::make_shared<detail::Profile>()), guard_(detail::Mode::profiler, 0, profile_) {}
 
 std::vector<ProfileEntry> Profiler::entries() const {
-  std::vector<ProfileEntry> sorted = entries_;
+  std::vector<ProfileEntry> sorted = profile_->entries;
+  if (profile_->open != nullptr) sorted.erase(sorted.begin() + (profile_->open - profile_->entries.data()));
   std::sort(sorted.begin(), sorted.end(), [](const auto& a, const auto& b) { return a.seconds > b.seconds; });
   return sorted;
 }
 
-double Profiler::seconds() const { return now() - start_; }
+double Profiler::seconds() const { return now() - profile_->start; }
 
 std::ostream& operator<<(std::ostream& out, const Profiler& profiler) {
   const double total = profiler.seconds();
@@ -36,21 +43,22 @@ std::ostream& operator<<(std::ostream& out, const Profiler& profiler) {
 }
 
 void detail::OpScope::start(const char* name, const char* suffix) {
-  std::vector<ProfileEntry>& entries = profiler_->entries_;
+  auto profile = std::static_pointer_cast<Profile>(mode_value(Mode::profiler)->object);
+  if (profile->open != nullptr) return;
+  std::vector<ProfileEntry>& entries = profile->entries;
   const std::string label = std::string(name) + suffix;
-  const auto found =
-      std::find_if(entries.begin(), entries.end(), [&](const auto& entry) { return entry.name == label; });
-  entry_ = found != entries.end() ? &*found : &entries.emplace_back(ProfileEntry{label});
-  waiting_profiler = nullptr;
-  bytes_before_ = array_bytes_made;
-  start_ = now();
+  const auto found = std::ranges::find(entries, label, &ProfileEntry::name);
+  profile->open = found != entries.end() ? &*found : &entries.emplace_back(ProfileEntry{label});
+  profile->open->bytes -= array_bytes_made;
+  profile->open->seconds -= now() - profile->start;
+  profile_ = std::move(profile);
 }
 
 void detail::OpScope::stop() noexcept {
-  entry_->seconds += now() - start_;
-  entry_->bytes += array_bytes_made - bytes_before_;
-  ++entry_->calls;
-  waiting_profiler = profiler_;
+  ProfileEntry& entry = *std::exchange(profile_->open, nullptr);
+  entry.seconds += now() - profile_->start;
+  entry.bytes += array_bytes_made;
+  ++entry.calls;
 }
 
 }  // namespace xgrad

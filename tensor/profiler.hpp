@@ -4,11 +4,12 @@
 #include <iosfwd>
 #include <string>
 #include <vector>
+#include <xgrad/tensor/thread_mode.hpp>
 
 namespace xgrad {
 
 namespace detail {
-class OpScope;
+struct Profile;
 }
 
 /// What one op has cost. Its backward formula is another entry, such as "linear backward".
@@ -29,9 +30,6 @@ struct ProfileEntry {
 class Profiler {
  public:
   [[nodiscard]] Profiler();
-  Profiler(const Profiler&) = delete;
-  Profiler& operator=(const Profiler&) = delete;
-  ~Profiler();
 
   /// The costliest first.
   std::vector<ProfileEntry> entries() const;
@@ -39,10 +37,8 @@ class Profiler {
   double seconds() const;
 
  private:
-  friend class detail::OpScope;
-  std::vector<ProfileEntry> entries_;
-  double start_;
-  Profiler* previous_;
+  std::shared_ptr<detail::Profile> profile_;
+  detail::ModeGuard guard_;
 };
 
 /// A table of the entries, and of the time spent outside ops.

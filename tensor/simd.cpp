@@ -1,12 +1,9 @@
 #include <algorithm>
 #include <cstdlib>
+#include <xgrad/tensor/internal/blas.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
 #include <xgrad/tensor/internal/multiply.hpp>
 #include <xgrad/tensor/threads.hpp>
-
-#if !defined(__x86_64__)
-#include <hwy/targets.h>
-#endif
 
 namespace xgrad {
 namespace detail {
@@ -23,7 +20,8 @@ bool cpu_has(SimdTarget target) {
            __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
   }
 #else
-  if (target == SimdTarget::neon) return (hwy::SupportedTargets() & HWY_NEON) != 0;
+  // Every 64-bit ARM core has NEON. Highway would also ask for AES, which some lack and no kernel uses.
+  if (target == SimdTarget::neon) return true;
 #endif
   return target == SimdTarget::portable;
 }

@@ -1,17 +1,19 @@
-#include <sched.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <cmath>
 #include <condition_variable>
+#include <csignal>
 #include <cstdlib>
 #include <deque>
-#include <fstream>
 #include <mutex>
 #include <thread>
 #include <utility>
+#include <xgrad/tensor/internal/cpu_count.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
+#include <xgrad/tensor/internal/float_mode.hpp>
+#include <xgrad/tensor/internal/locks.hpp>
 #include <xgrad/tensor/threads.hpp>
 
 namespace xgrad {
@@ -20,19 +22,6 @@ namespace {
 constexpr int most_threads = 1024;
 
 std::atomic<int> process_threads{0};
-thread_local constinit int thread_limit = most_threads;
-
-/// The CPUs' worth of time that the container allows, under cgroups version 2 or 1.
-int container_cpus() {
-  double quota = 0;
-  double period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? static_cast<int>(std::min<double>(std::ceil(quota / period), most_threads))
-                                 : most_threads;
-}
 
 int default_threads() {
   for (const char* name : {"XGRAD_NUM_THREADS", "OMP_NUM_THREADS"}) {
@@ -43,17 +32,13 @@ int default_threads() {
     if (count >= 1 && count <= most_threads && (*rest == '\0' || *rest == ',')) return static_cast<int>(count);
     detail::warn(detail::message("{}={} is ignored: it is not a number from 1 to {}", name, text, most_threads));
   }
-  int cpus = static_cast<int>(std::thread::hardware_concurrency());
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) cpus = CPU_COUNT(&allowed);
-#endif
-  return std::clamp(cpus, 1, container_cpus());
+  return std::min(detail::available_cpus(), most_threads);
 }
 
-void check_count(const char* op, int count) {
+int checked_count(const char* op, int count) {
   if (count < 1 || count > most_threads)
     detail::fail("{}: {} threads is out of range [1, {}]", op, count, most_threads);
+  return count;
 }
 
 /// Waits actively for `done`, which is cheaper than a sleep if it comes within a training step's pauses.
@@ -79,12 +64,14 @@ struct Job {
   std::int64_t count;
   std::int64_t parts;
   std::atomic<std::int64_t> unfinished;
+  std::uint64_t float_mode = detail::FloatModeGuard::read();
   std::atomic<bool> failed{false};
   std::exception_ptr error{};
 
   void run(std::int64_t part) {
     const auto edge = [this](std::int64_t i) { return count / parts * i + std::min(i, count % parts); };
     try {
+      const detail::FloatModeGuard as_caller(float_mode);
       task(body, edge(part), edge(part + 1));
     } catch (...) {
       if (!failed.exchange(true)) error = std::current_exception();
@@ -98,6 +85,11 @@ class alignas(64) Worker {
  public:
   void start(std::int64_t part) {
     std::thread([this, part] {
+      // A signal to the process is the host's business, and must wake one of its own threads.
+      sigset_t signals;
+      sigfillset(&signals);
+      for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF}) sigdelset(&signals, fault);
+      pthread_sigmask(SIG_BLOCK, &signals, nullptr);
       for (;;) {
         wait();
         try_to_run(part);
@@ -135,11 +127,19 @@ class alignas(64) Worker {
   std::condition_variable wake_;
 };
 
-std::atomic<bool> workers_taken{false};
+/// 0, or the fork generation of the thread that has the workers. A child thus finds them free.
+std::atomic<std::uint32_t> workers_taken{0};
 
 void run_on_workers(Job& job) {
-  // Never destroyed, as the threads are never joined: they sleep until the process ends.
-  static auto& workers = *new std::deque<Worker>;
+  // Never destroyed, as the threads are never joined: they sleep until the process ends. A child of a fork
+  // inherits none of them, and starts its own.
+  static constinit std::deque<Worker>* pool = nullptr;
+  static constinit std::uint32_t pool_generation = 0;
+  if (pool_generation != detail::fork_generation()) {
+    pool = new std::deque<Worker>;
+    pool_generation = detail::fork_generation();
+  }
+  std::deque<Worker>& workers = *pool;
   while (std::ssize(workers) < job.parts - 1) {
     Worker& worker = workers.emplace_back();
     try {
@@ -159,34 +159,27 @@ void run_on_workers(Job& job) {
 }  // namespace
 
 void set_num_threads(int count) {
-  check_count("set_num_threads", count);
-  process_threads.store(count, std::memory_order_relaxed);
+  process_threads.store(checked_count("set_num_threads", count), std::memory_order_relaxed);
 }
 
 int get_num_threads() {
   int count = process_threads.load(std::memory_order_relaxed);
-  if (count == 0) {
-    static const int found = default_threads();
-    count = found;
-  }
-  return std::min(count, thread_limit);
+  if (int unset = 0; count == 0) process_threads.compare_exchange_strong(unset, count = default_threads());
+  return std::min(count, detail::mode_number(detail::Mode::thread_limit, most_threads));
 }
 
-ThreadLimitGuard::ThreadLimitGuard(int count) : previous_(thread_limit) {
-  check_count("ThreadLimitGuard", count);
-  thread_limit = count;
-}
-
-ThreadLimitGuard::~ThreadLimitGuard() { thread_limit = previous_; }
+ThreadLimitGuard::ThreadLimitGuard(int count)
+    : ModeGuard(detail::Mode::thread_limit, checked_count("ThreadLimitGuard", count)) {}
 
 void detail::run_parallel(std::int64_t count, std::int64_t grain, RangeTask task, const void* body) {
   const std::int64_t parts = std::min<std::int64_t>(get_num_threads(), count / std::max<std::int64_t>(grain, 1));
-  if (parts < 2 || workers_taken.load(std::memory_order_relaxed) ||
-      workers_taken.exchange(true, std::memory_order_acquire)) {
+  const std::uint32_t taken = fork_generation();
+  if (parts < 2 || workers_taken.load(std::memory_order_relaxed) == taken ||
+      workers_taken.exchange(taken, std::memory_order_acquire) == taken) {
     return task(body, 0, count);
   }
   struct GiveBack {
-    ~GiveBack() { workers_taken.store(false, std::memory_order_release); }
+    ~GiveBack() { workers_taken.store(0, std::memory_order_release); }
   } const give_back;
   Job job{task, body, count, parts, parts};
   run_on_workers(job);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <xgrad/tensor/thread_mode.hpp>
 
 namespace xgrad {
 
@@ -11,15 +12,9 @@ void set_num_threads(int count);
 int get_num_threads();
 
 /// While it lives, ops called from this thread use at most `count` threads.
-class ThreadLimitGuard {
+class ThreadLimitGuard : detail::ModeGuard {
  public:
   explicit ThreadLimitGuard(int count);
-  ThreadLimitGuard(const ThreadLimitGuard&) = delete;
-  ThreadLimitGuard& operator=(const ThreadLimitGuard&) = delete;
-  ~ThreadLimitGuard();
-
- private:
-  int previous_;
 };
 
 namespace detail {

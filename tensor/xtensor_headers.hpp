@@ -16,7 +16,7 @@
 #include <xtensor/xvectorize.hpp>
 #endif
 
-#if XTENSOR_VERSION_MAJOR == 0 && XTENSOR_VERSION_MINOR < 25 && defined(__cpp_template_template_args) && \
+#if XTENSOR_VERSION_MAJOR == 0 && XTENSOR_VERSION_MINOR < 26 && defined(__cpp_template_template_args) && \
     !defined(__clang__)
 #error "In C++20, GCC makes this xtensor compute wrong shapes: pass -fno-new-ttp-matching, or link xgrad::xtensor"
 #endif

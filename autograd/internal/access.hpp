@@ -39,7 +39,7 @@ const Shape& input_shape(const Backward& pass, std::size_t input);
 
 /// Where a backward formula may write an input's gradient instead of calling `give`, while grad mode is off.
 struct GradientTarget {
-  /// Contiguous, in the input's shape and dtype.
+  /// Contiguous, in the input's shape and the output's dtype.
   Tensor buffer;
   /// It holds nothing yet: set it. Otherwise add to it.
   bool fresh;
@@ -48,15 +48,21 @@ GradientTarget gradient_target(Backward& pass, std::size_t input);
 /// The same, filled with zeros if it was fresh.
 Tensor gradient_buffer(Backward& pass, std::size_t input);
 
+/// Gives a leaf other elements, perhaps of another dtype, so that every handle to it sees them.
+void replace_array(const Tensor& leaf, Array elements);
+
+/// Whether no other tensor shows the memory of `x`, but for a base that only `x` holds.
+inline bool is_only_holder(const TensorImpl& x) {
+  const TensorImpl* base = x.view.base.get();
+  const bool base_is_unseen = base != nullptr && base->unique() && base->array.storage.get() == x.array.storage.get();
+  return !x.array.storage->borrowed && x.array.storage->owners() == (base_is_unseen ? 2 : 1);
+}
+
 /// Whether this handle alone can see the tensor's memory, which is contiguous, so that an op may write over it.
 inline bool is_exclusive(const Tensor& x) {
   const TensorImpl& self = impl(x);
-  const Storage& storage = *self.array.storage;
-  return self.unique() && storage.unique() && self.array.contiguous && !storage.borrowed &&
-         storage.read_only == ReadOnly::no && !self.node && !self.is_variable;
+  return self.unique() && is_only_holder(self) && self.array.contiguous && !self.node && !self.is_variable &&
+         self.array.storage->read_only == ReadOnly::no;
 }
-
-/// Gives a leaf other elements, perhaps of another dtype, so that every handle to it sees them.
-void replace_array(const Tensor& leaf, Array elements);
 
 }  // namespace xgrad::detail

@@ -199,6 +199,11 @@ Tensor put(const char* op, const Tensor& x, const Slices& slices, const Tensor& 
   const OpScope scope(op);
   Tensor y = make_tensor(copy_of(array(op, x), x.dtype()));
   put_into(array(y), slices, array(op, values));
+  record_put(op, y, x, slices, values);
+  return y;
+}
+
+void record_put(const char* op, Tensor& y, const Tensor& x, const Slices& slices, const Tensor& values) {
   record(op, y, {x, values}, {}, [op, slices](Backward& pass) {
     const Tensor& grad = pass.grad();
     if (pass.needs(0)) {
@@ -206,7 +211,6 @@ Tensor put(const char* op, const Tensor& x, const Slices& slices, const Tensor& 
     }
     if (pass.needs(1)) pass.give(1, where(lasting_writes(grad.shape(), slices), take(op, grad, slices), 0));
   });
-  return y;
 }
 
 Tensor put_sum(const char* op, const Tensor& x, const Slices& slices, const Tensor& values) {

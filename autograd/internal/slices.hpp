@@ -25,6 +25,8 @@ Array checked_positions(const char* op, const Tensor& index, std::int64_t size, 
 Tensor take(const char* op, const Tensor& x, const Slices& slices);
 /// A copy of `x` with `values`, of the chosen shape, written over the slices. The last write to a place wins.
 Tensor put(const char* op, const Tensor& x, const Slices& slices, const Tensor& values);
+/// The graph of that, from `x` and `values` to `y`.
+void record_put(const char* op, Tensor& y, const Tensor& x, const Slices& slices, const Tensor& values);
 /// The same in place and outside the graph. The two must not overlap.
 void put_into(const Array& whole, const Slices& slices, const Array& values);
 /// A copy of `x` with `values`, of the chosen shape, added to the slices in their order.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <xgrad/autograd/internal/view.hpp>
 #include <xgrad/autograd/internal/window.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
 
@@ -13,14 +14,10 @@ template <class Formula>
 Tensor make_view(const char* op, const Tensor& x, const Layout& layout, Formula formula) {
   TensorImpl& source = impl(x);
   Tensor y = make_tensor(source.array, layout.shape, layout.strides, layout.offset);
+  if (source.view.base) source.tracked();  // it may lose its base here, which must not happen under that one's lock
+  const BaseLock lock(source);
   record(op, y, {x}, {}, std::move(formula));
-  TensorImpl& view = impl(y);
-  view.is_untracked_view = source.is_untracked_view || !is_grad_enabled();
-  view.hides_tracked_base = view.is_untracked_view && (source.hides_tracked_base || source.tracked());
-  if (!view.is_untracked_view) {
-    view.base = source.base ? source.base : Access::ref(x);
-    view.rewrites = view.base->rewrites;
-  }
+  mark_view(impl(y), source);
   return y;
 }
 

@@ -20,7 +20,7 @@ DropoutMask detail::draw_dropout_mask(const char* op, double probability) {
   check_probability(op, probability);
   if (probability == 0) return {};
   Twister& twister = Twister::of(default_generator());
-  const std::lock_guard lock(twister.mutex);
+  const std::lock_guard lock(twister.mutex());
   return {probability, twister.bits64()};
 }
 

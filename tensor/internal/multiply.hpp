@@ -46,7 +46,4 @@ constexpr std::int64_t grain_for_products(std::int64_t multiplications) {
   return multiplications >= worth_a_thread ? 1 : worth_a_thread / (multiplications > 0 ? multiplications : 1);
 }
 
-/// The name of the kernels that OpenBLAS has chosen.
-const char* blas_kernel_name();
-
 }  // namespace xgrad::detail

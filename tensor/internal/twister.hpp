@@ -4,11 +4,12 @@
 #include <mutex>
 #include <optional>
 #include <xgrad/tensor/generator.hpp>
+#include <xgrad/tensor/internal/locks.hpp>
 
 namespace xgrad::detail {
 
-/// The 32-bit Mersenne Twister, and PyTorch's ways of making numbers from it. Hold `mutex` while drawing. The standard
-/// library's engine gives the same bits, but not its state in the layout that PyTorch saves.
+/// The 32-bit Mersenne Twister, and PyTorch's ways of making numbers from it. Hold `mutex()` while drawing. The
+/// standard library's engine gives the same bits, but not its state in the layout that PyTorch saves.
 class Twister {
  public:
   static Twister& of(const Generator& generator) { return *generator.twister_; }
@@ -40,7 +41,7 @@ class Twister {
   /// Standard normal. They come in pairs, and the second is kept for the next call.
   double normal();
 
-  std::mutex mutex;
+  std::recursive_mutex& mutex() const { return generator_mutex(this); }
 
  private:
   friend class xgrad::Generator;
