@@ -23,7 +23,8 @@ namespace xgrad::nn {
 
 Tensor Sequential::forward(const Tensor& x) {
   Tensor y = x;
-  for (Layer& layer : *this) y = layer(y);
+  // By position, as a layer may append to the sequence.
+  for (std::int64_t i = 0; i < size(); ++i) y = (*this)[i](y);
   return y;
 }
 

@@ -24,9 +24,9 @@ class Lambda final : public nn::Layer {
 template <class T>
 struct Incoming {
   template <std::derived_from<T> Child>
-  Incoming(Child child) : owner(std::make_unique<Child>(std::move(child))) {}
+  Incoming(Child child) : owner(as_child(std::make_unique<Child>(std::move(child)))) {}
   template <std::derived_from<T> Child>
-  Incoming(std::unique_ptr<Child> child) : owner(std::move(child)) {}
+  Incoming(std::unique_ptr<Child> child) : owner(as_child(std::move(child))) {}
   template <class Function>
   requires(!std::derived_from<Function, nn::Module> && std::is_invocable_r_v<Tensor, Function&, const Tensor&>)
       Incoming(Function function)
@@ -65,6 +65,14 @@ class Sequence : public Base {
   /// The same, with a name for the state dict in place of the position.
   T& push_back(const std::string& name, Incoming<T> module) {
     return *children_.emplace_back(&this->register_module(name, std::move(module.owner)));
+  }
+
+  /// Puts a module of any class in the place of the one at a position, which is destroyed, and returns it. An optimizer
+  /// that was made before does not have the new parameters.
+  T& replace(std::int64_t index, Incoming<T> module) {
+    T* const added = module.owner.get();
+    replace_child(*this, child(index), std::move(module.owner));
+    return *(children_[index < 0 ? index + size() : index] = added);
   }
 
   std::int64_t size() const { return static_cast<std::int64_t>(children_.size()); }
@@ -133,6 +141,18 @@ class ModuleDict : public Module {
   /// Adds a module under a new key, and returns it in its place.
   T& insert(const std::string& key, detail::Incoming<T> module) {
     return items_.emplace_back(key, register_module(key, std::move(module.owner))).second;
+  }
+
+  /// Puts a module of any class in the place of the one under a key, which is destroyed, and returns it.
+  T& replace(const std::string& key, detail::Incoming<T> module) {
+    T* const added = module.owner.get();
+    detail::replace_child(*this, child(key), std::move(module.owner));
+    auto item = items_.begin();
+    while (item->first != key) ++item;
+    // A reference cannot be bound anew, so the pair is made again in its place.
+    std::string name = std::move(item->first);
+    std::destroy_at(&*item);
+    return std::construct_at(&*item, std::move(name), *added)->second;
   }
 
   std::int64_t size() const { return static_cast<std::int64_t>(items_.size()); }

@@ -1,6 +1,7 @@
+#include <algorithm>
 #include <unordered_set>
 #include <xgrad/autograd/factories.hpp>
-#include <xgrad/autograd/internal/access.hpp>
+#include <xgrad/autograd/internal/view.hpp>
 #include <xgrad/nn/internal/tree.hpp>
 
 namespace xgrad::nn {
@@ -50,9 +51,23 @@ Module::Module(Module&& other) noexcept : entries_(std::move(other.entries_)), t
   watch_.registered = other.watch_.registered;
 }
 
-Module& Module::operator=(Module&& other) noexcept {
+void Module::check_assignment(const Module& other, bool is_assignable) const {
+  if (typeid(*this) != typeid(other) || !is_assignable || !is_assignable_) {
+    fail(
+        "assignment: a {} cannot be assigned to a {}: that needs one class on both sides, without references for "
+        "members. In a container, use replace(); a member such as nn::Linear& is bound to its object for good",
+        other.name(), name());
+  }
+  if (detail::Call::is_under_way(*this)) fail("assignment: the {} is in the middle of its forward pass", name());
+  if (ModuleTree::holds(other, *this)) fail("assignment: a {} cannot become a part of itself", name());
+}
+
+Module& Module::operator=(Module&& other) {  // NOLINT(performance-noexcept-move-constructor)
   if (this == &other) return *this;
-  entries_ = std::move(other.entries_);
+  check_assignment(other, /*is_assignable=*/true);
+  std::vector<Entry> old = std::exchange(entries_, std::exchange(other.entries_, {}));
+  std::unique_ptr<Module>* owner = ModuleTree::find_owner(*this, old, other);
+  assigned_from_ = owner != nullptr ? std::move(*owner) : nullptr;
   training_ = other.training_;
   watch_.settled = false;
   watch_.updates_seen = 0;
@@ -71,7 +86,7 @@ Tensor& Module::register_parameter(const std::string& name, const Tensor& value,
       fail("register_parameter: '{}' has dtype {}, and only floating-point tensors can be trained", name,
            value.dtype());
     }
-    const bool is_view = detail::impl(value).base && !value.requires_grad();
+    const bool is_view = detail::impl(value).view.base && !value.requires_grad();
     if (!value.is_leaf() || is_view) leaf = value.detach();
     leaf.requires_grad_(requires_grad);
   }
@@ -209,6 +224,32 @@ void ModuleTree::add_member(nn::Module& module, const char* name, Tensor& member
 void ModuleTree::add_member(nn::Module& module, const char* name, nn::Module& member) {
   mark_registered(member);
   module.entries_.push_back({.name = name, .role = Role::child, .offset = Entry::offset_of(&member, module)});
+}
+
+std::unique_ptr<nn::Module>* ModuleTree::find_owner(const nn::Module& module, std::vector<Entry>& entries,
+                                                    const nn::Module& part) {
+  for (Entry& entry : entries) {
+    if (entry.role != Role::child) continue;
+    nn::Module& child = entry.child(module);
+    if (auto* owner = find_owner(child, child.entries_, part)) return owner;
+    if (entry.owned_child && (&child == &part || holds(child, part))) return &entry.owned_child;
+  }
+  return nullptr;
+}
+
+bool ModuleTree::holds(const nn::Module& module, const nn::Module& part) {
+  return std::ranges::any_of(module.entries_, [&](const Entry& entry) {
+    return entry.role == Role::child && (&entry.child(module) == &part || holds(entry.child(module), part));
+  });
+}
+
+void replace_child(nn::Module& parent, const nn::Module& old, std::unique_ptr<nn::Module> child) {
+  if (!child) fail("replace: the module is null");
+  if (Call::is_under_way(old)) fail("replace: the {} is in the middle of its forward pass", old.name());
+  if (parent.watch_.registered || !parent.is_collection()) ModuleTree::mark_registered(*child);
+  for (auto& entry : parent.entries_) {
+    if (entry.owned_child.get() == &old) return entry.owned_child.swap(child);
+  }
 }
 
 void ModuleTree::mark_registered(nn::Module& module) {

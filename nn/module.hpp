@@ -1,9 +1,27 @@
 #pragma once
 
+#include <typeinfo>
 #include <xgrad/autograd/grad_mode.hpp>
 #include <xgrad/autograd/state.hpp>
 
+namespace xgrad::nn {
+class Module;
+}
+
 namespace xgrad::detail {
+
+/// Notes on a module what only its class can tell, before it is known by a base alone.
+template <class Child>
+std::unique_ptr<Child> as_child(std::unique_ptr<Child> child) {
+  Child* const module = child.get();
+  if (module != nullptr && typeid(*module) == typeid(Child)) {
+    module->nn::Module::is_assignable_ = std::is_move_assignable_v<Child>;
+  }
+  return child;
+}
+
+/// Puts `child` in the place of `old`, which `parent` owns, and destroys that.
+void replace_child(nn::Module& parent, const nn::Module& old, std::unique_ptr<nn::Module> child);
 
 class Call;
 struct ModuleTree;
@@ -89,7 +107,8 @@ class Module {
  protected:
   // Protected, so that a module cannot be sliced off its subclass.
   Module(Module&& other) noexcept;
-  Module& operator=(Module&& other) noexcept;
+  /// The rule: an assignment replaces the whole of a module, or it is an error. So both must be of one class.
+  Module& operator=(Module&& other);  // NOLINT(performance-noexcept-move-constructor)
 
   /// Adds a parameter, which from now on requires a gradient unless told otherwise. Giving it another module's
   /// parameter ties the two.
@@ -104,20 +123,31 @@ class Module {
   template <std::derived_from<Module> Child>
   Child& register_module(const std::string& name, std::unique_ptr<Child> child) {
     Child* const address = child.get();
-    add_child(name, std::move(child));
+    add_child(name, detail::as_child(std::move(child)));
     return *address;
   }
 
  private:
   friend struct detail::ModuleTree;
   friend class detail::Call;
+  friend class Layer;
+  template <class Child>
+  friend std::unique_ptr<Child> detail::as_child(std::unique_ptr<Child> child);
+  friend void detail::replace_child(Module& parent, const Module& old, std::unique_ptr<Module> child);
   struct Entry;
 
   void add_child(const std::string& name, std::unique_ptr<Module> child);
+  void check_assignment(const Module& other, bool is_assignable) const;
   /// Whether it only holds modules for its owner to call.
   virtual bool is_collection() const { return false; }
 
   std::vector<Entry> entries_;
+  /// What is left of a descendant that was assigned to this module. The subclass was still to read its members.
+  std::unique_ptr<Module> assigned_from_;
+  /// False if its class is known to have no assignment, as when it has references for members.
+  bool is_assignable_ = true;
+  /// See `Layer::operator=`.
+  bool is_probed_ = false;
   bool training_ = true;
   detail::Watch watch_;
 };
@@ -138,6 +168,9 @@ class Call {
   Call& operator=(const Call&) = delete;
   ~Call();
 
+  /// Whether this thread is inside a call of `module`, or of one below it.
+  static bool is_under_way(const nn::Module& module);
+
  private:
   void inspect() const;
 
@@ -152,6 +185,31 @@ namespace xgrad::nn {
 /// A module from one tensor to one tensor. Override `forward`, and call the layer itself.
 class Layer : public Module {
  public:
+  Layer() = default;
+  Layer(Layer&&) noexcept = default;
+
+  /// Assignment through a `Layer&`, as in `model[2] = nn::Linear(8, 10)`. The layer must be of that class already.
+  template <std::derived_from<Layer> Subclass>
+  requires(!std::same_as<Subclass, Layer>) Layer& operator=(Subclass&& other) {
+    constexpr bool is_assignable = std::is_move_assignable_v<Subclass>;
+    check_assignment(other, is_assignable);
+    if constexpr (is_assignable && std::is_move_constructible_v<Subclass>) {
+      // A hand-written `Subclass::operator=` comes here too, and wants the base's part alone. Moving the value out and
+      // back shows whether the class has such an operator: then that call clears the flag.
+      if (!std::exchange(is_probed_, false) && typeid(other) == typeid(Subclass)) {
+        Subclass value(static_cast<Subclass&&>(other));
+        other.Module::is_probed_ = true;
+        other = std::move(value);
+        if (std::exchange(other.Module::is_probed_, false)) {
+          static_cast<Subclass&>(*this) = static_cast<Subclass&&>(other);
+          return *this;
+        }
+      }
+    }
+    Module::operator=(static_cast<Module&&>(other));
+    return *this;
+  }
+
   /// The layer's work.
   virtual Tensor forward(const Tensor& x) = 0;
 
@@ -160,6 +218,10 @@ class Layer : public Module {
     const detail::Call call(*this);
     return forward(x);
   }
+
+ protected:
+  // Between two `Layer&`s it would leave the subclass's members behind. A container's `replace` does that job.
+  Layer& operator=(Layer&&) = default;  // NOLINT(performance-noexcept-move-constructor)
 };
 
 }  // namespace xgrad::nn

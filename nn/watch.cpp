@@ -25,6 +25,13 @@ Call::Call(nn::Module& module) : module_(module), caller_(current_call) {
 
 Call::~Call() { current_call = caller_; }
 
+bool Call::is_under_way(const nn::Module& module) {
+  for (const Call* call = current_call; call != nullptr; call = call->caller_) {
+    if (&call->module_ == &module || ModuleTree::holds(module, call->module_)) return true;
+  }
+  return false;
+}
+
 void Call::inspect() const {
   Watch& watch = module_.watch_;
   const Tensor* const weight = ModuleTree::find_parameter(module_, [](const Tensor& x) { return x.requires_grad(); });

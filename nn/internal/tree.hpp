@@ -25,6 +25,9 @@ struct ModuleTree {
   static std::vector<Slot> slots(const nn::Module& module);
   static std::vector<std::pair<std::string, nn::Module&>> children(const nn::Module& module);
   static bool is_collection(const nn::Module& module) { return module.is_collection(); }
+  static void mark_registered(nn::Module& module);
+  /// Whether `part` is somewhere below `module`.
+  static bool holds(const nn::Module& module, const nn::Module& part);
 
  private:
   friend class nn::Module;
@@ -36,7 +39,9 @@ struct ModuleTree {
   /// The first parameter in the tree that passes `test`, or null. It allocates nothing.
   template <class Test>
   static const Tensor* find_parameter(const nn::Module& module, const Test& test);
-  static void mark_registered(nn::Module& module);
+  /// The pointer, in or below `entries` of `module`, that owns `part` or the module that has it as a member; or null.
+  static std::unique_ptr<nn::Module>* find_owner(const nn::Module& module, std::vector<Entry>& entries,
+                                                 const nn::Module& part);
 };
 
 }  // namespace xgrad::detail
