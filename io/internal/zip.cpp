@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <mutex>
-#include <optional>
 #include <sstream>
 #include <tuple>
 #include <xgrad/io/internal/elements.hpp>
@@ -41,17 +40,6 @@ class ZipStream {
     fail("its zip archive is cut short or damaged ({})", complaint);
   }
 
-  Input& input() const { return *in_; }
-
-  /// Where a stored file's bytes start. libzip does not say, but shows it when it fetches the first one.
-  std::optional<std::int64_t> locate(zip* archive, zip_uint64_t index) {
-    const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(zip_fopen_index(archive, index, 0), zip_fclose);
-    char first = 0;
-    last_read_ = 0;
-    if (file && zip_fread(file.get(), &first, 1) == 1 && last_read_ == 1) return at_ - 1;
-    return {};
-  }
-
  private:
   static zip_int64_t callback(void* self, void* data, zip_uint64_t length, zip_source_cmd_t command) noexcept {
     auto& stream = *static_cast<ZipStream*>(self);
@@ -79,7 +67,7 @@ class ZipStream {
       case ZIP_SOURCE_READ:
         if (in_ == nullptr) return 0;
         if (in_->position() != at_) in_->seek(at_);
-        count = last_read_ = std::min(count, in_->remaining());
+        count = std::min(count, in_->remaining());
         in_->read(data, count);
         at_ += count;
         return count;
@@ -107,7 +95,6 @@ class ZipStream {
   std::ostream* out_;
   std::int64_t at_ = 0;
   std::int64_t written_ = 0;
-  std::int64_t last_read_ = 0;
   zip_error_t error_{};
   std::exception_ptr thrown_;
 };
@@ -116,27 +103,61 @@ namespace {
 
 constexpr std::int64_t piece_bytes = 1 << 18;  // still in the cache when its checksum is taken
 
+/// One file of an archive. libzip verifies its checksum, unless it is large and not compressed. Then the checksum costs
+/// more than the reading, so threads take turns at the file, and sum their pieces side by side.
 class ZipFile final : public Source {
  public:
   ZipFile(const ZipStream& stream, zip* archive, const zip_stat_t& stat)
-      : stream_(stream),
-        file_(zip_fopen_index(archive, stat.index, 0), zip_fclose),
-        remaining_(static_cast<std::int64_t>(stat.size)),
-        has_checksum_(stat.crc != 0) {  // PyTorch can be told to leave it out
+      : stream_(stream), file_(zip_fopen_index(archive, stat.index, 0), zip_fclose), stat_(stat) {
     if (!file_) stream.report(zip_strerror(archive));
   }
 
-  std::int64_t remaining() const override { return remaining_; }
+  std::int64_t remaining() const override { return static_cast<std::int64_t>(stat_.size) - at_; }
 
  private:
   void fetch(char* to, std::int64_t count) override {
-    for (std::int64_t at = 0; at < count; at += piece_bytes) {
-      const std::int64_t wanted = std::min(piece_bytes, count - at);
-      if (zip_fread(file_.get(), to + at, wanted) != wanted) report();
-    }
-    remaining_ -= count;
+    if (stat_.comp_method == ZIP_CM_STORE && stat_.size >= 4 * piece_bytes) return fetch_and_sum(to, count);
+    for (std::int64_t done = 0; done < count; done += piece_bytes)
+      read_on(to + done, std::min(piece_bytes, count - done));
+    at_ += count;
     char beyond = 0;  // libzip compares the checksum when a read meets the end
-    if (remaining_ == 0 && has_checksum_ && zip_fread(file_.get(), &beyond, 1) != 0) report();
+    if (is_due() && zip_fread(file_.get(), &beyond, 1) != 0) report();
+  }
+
+  void fetch_and_sum(char* to, std::int64_t count) {
+    const auto length = [&](std::int64_t piece) { return std::min(piece_bytes, count - piece * piece_bytes); };
+    std::vector<uLong> sums((count + piece_bytes - 1) / piece_bytes);
+    std::mutex turn;
+    std::int64_t next = 0;
+    parallel_for(std::ssize(sums), 2, [&](std::int64_t begin, std::int64_t end) {
+      for (; begin < end; ++begin) {
+        std::unique_lock lock(turn);
+        const std::int64_t piece = next++;
+        read_unsummed(to + piece * piece_bytes, length(piece));
+        at_ += length(piece);
+        lock.unlock();
+        sums[piece] = crc32(0, reinterpret_cast<const Bytef*>(to + piece * piece_bytes), length(piece));
+      }
+    });
+    for (std::int64_t piece = 0; piece < next; ++piece) sum_ = crc32_combine(sum_, sums[piece], length(piece));
+    if (is_due() && sum_ != stat_.crc) stream_.report("CRC error");
+  }
+
+  /// Whether it is time to compare the checksum. PyTorch can be told to leave it out.
+  bool is_due() const { return remaining() == 0 && stat_.crc != 0; }
+
+  void read_on(char* to, std::int64_t count) const {
+    if (zip_fread(file_.get(), to, count) != count) report();
+  }
+
+  /// libzip sums a file only as long as it is read in order, so the first byte is fetched out of turn.
+  void read_unsummed(char* to, std::int64_t count) const {
+    const auto read_part = [&](std::int64_t begin, std::int64_t end) {
+      if (zip_fseek(file_.get(), at_ + begin, SEEK_SET) != 0) report();
+      read_on(to + begin, end - begin);
+    };
+    read_part(at_ == 0 ? 1 : 0, count);
+    if (at_ == 0) read_part(0, 1);
   }
 
   [[noreturn]] void report() const {
@@ -146,44 +167,8 @@ class ZipFile final : public Source {
 
   const ZipStream& stream_;
   std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file_;
-  std::int64_t remaining_;
-  bool has_checksum_;
-};
-
-/// A large file that is not compressed. Its checksum costs more than reading it, so threads take turns at the input,
-/// and sum their pieces side by side.
-class StoredFile final : public Source {
- public:
-  StoredFile(const ZipStream& stream, std::int64_t start, const zip_stat_t& stat)
-      : stream_(stream), at_(start), end_(start + static_cast<std::int64_t>(stat.size)), expected_(stat.crc) {}
-
-  std::int64_t remaining() const override { return end_ - at_; }
-
- private:
-  void fetch(char* to, std::int64_t count) override {
-    const auto length = [&](std::int64_t piece) { return std::min(piece_bytes, count - piece * piece_bytes); };
-    std::vector<uLong> sums((count + piece_bytes - 1) / piece_bytes);
-    std::mutex turn;
-    std::int64_t next = 0;
-    stream_.input().seek(at_);
-    parallel_for(std::ssize(sums), 2, [&](std::int64_t begin, std::int64_t end) {
-      for (; begin < end; ++begin) {
-        std::unique_lock lock(turn);
-        const std::int64_t piece = next++;
-        stream_.input().read(to + piece * piece_bytes, length(piece));
-        lock.unlock();
-        sums[piece] = crc32(0, reinterpret_cast<const Bytef*>(to + piece * piece_bytes), length(piece));
-      }
-    });
-    for (std::int64_t piece = 0; piece < next; ++piece) sum_ = crc32_combine(sum_, sums[piece], length(piece));
-    at_ += count;
-    if (at_ == end_ && expected_ != 0 && sum_ != expected_) stream_.report("CRC error");
-  }
-
-  const ZipStream& stream_;
-  std::int64_t at_;
-  std::int64_t end_;
-  uLong expected_;
+  zip_stat_t stat_;
+  std::int64_t at_ = 0;
   uLong sum_ = 0;
 };
 
@@ -218,10 +203,6 @@ std::unique_ptr<Source> ZipReader::open(const std::string& name) {
     fail("{} declares {} bytes, more than its zip archive can hold", excerpt(name), stat.size);
   }
   unclaimed_ -= stat.comp_size;
-  if (stat.comp_method == ZIP_CM_STORE && stat.size >= 4 * piece_bytes) {
-    if (const auto start = stream_->locate(archive_.get(), stat.index))
-      return std::make_unique<StoredFile>(*stream_, *start, stat);
-  }
   return std::make_unique<ZipFile>(*stream_, archive_.get(), stat);
 }
 
