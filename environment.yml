@@ -15,6 +15,7 @@ dependencies:
   - fmt
   - cli11
   - nlohmann_json
+  - libutf8proc
   - libzip
   - zlib
   - catch2

@@ -52,7 +52,7 @@ set_source_files_properties(tensor/simd.cpp PROPERTIES COMPILE_DEFINITIONS XGRAD
 target_link_libraries(xgrad PRIVATE
   $<BUILD_INTERFACE:xtensor> $<BUILD_INTERFACE:xtensor-blas> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
   $<BUILD_INTERFACE:CLI11::CLI11> hwy::hwy fmt::fmt PkgConfig::xgrad_openblas PkgConfig::xgrad_libzip ZLIB::ZLIB
-  Threads::Threads ${CMAKE_DL_LIBS})
+  PkgConfig::xgrad_libutf8proc Iconv::Iconv Threads::Threads ${CMAKE_DL_LIBS})
 if(XGRAD_PRECOMPILE)
   target_precompile_headers(xgrad PRIVATE <algorithm> <cmath> <xgrad/autograd/autograd.hpp> <xgrad/autograd/record.hpp>
                                           <xgrad/tensor/internal/fail.hpp>)

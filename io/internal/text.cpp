@@ -1,40 +1,50 @@
+#include <iconv.h>
+#include <utf8proc.h>
+
 #include <algorithm>
+#include <array>
 #include <xgrad/io/internal/input.hpp>
 #include <xgrad/io/internal/text.hpp>
 
 namespace xgrad::detail {
 namespace {
 
-void append_utf8(std::string& text, char32_t code) {
-  const unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(more == 0 ? code : (0xFF80U >> more) | (code >> (6 * more)));
-  for (unsigned i = more; i-- > 0;) text += static_cast<char>(0x80U | ((code >> (6 * i)) & 0x3FU));
+/// The length of the UTF-8 character that `text` starts with, which goes into `code`; or 0 if it is not one.
+std::size_t decode(std::string_view text, utf8proc_int32_t& code) {
+  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+  return text.empty() ? 0 : std::max<utf8proc_ssize_t>(utf8proc_iterate(bytes, std::ssize(text), &code), 0);
 }
 
-std::string from_utf16(std::string_view bytes, bool big) {
-  if (bytes.size() % 2 != 0) fail("it ends in the middle of a UTF-16 character");
-  const auto unit = [&](std::size_t at) { return (big ? big_endian : little_endian)(bytes.substr(at, 2)); };
-  std::string text;
-  for (std::size_t at = 0; at < bytes.size(); at += 2) {
-    std::uint64_t code = unit(at);
-    if (code >= 0xD800 && code < 0xE000) {
-      at += 2;
-      const std::uint64_t low = unit(at) - 0xDC00;
-      if (code >= 0xDC00 || low >= 0x400) fail("byte {} is not valid UTF-16", at - 2);
-      code = 0x10000 + ((code - 0xD800) << 10U) + low;
-    }
-    append_utf8(text, code);
+/// Only full-width and no-break forms become their plain kin. Unicode's other such pairs, as "²" and "2", differ in
+/// sense.
+void append_folded(std::string& text, utf8proc_int32_t code) {
+  const int form = utf8proc_get_property(code)->decomp_type;
+  const bool is_variant = form == UTF8PROC_DECOMP_TYPE_WIDE || form == UTF8PROC_DECOMP_TYPE_NOBREAK;
+  std::array<utf8proc_int32_t, 8> parts{};  // such a character has at most four
+  const auto options = static_cast<utf8proc_option_t>(UTF8PROC_DECOMPOSE | (is_variant ? UTF8PROC_COMPAT : 0));
+  const auto count = utf8proc_decompose_char(code, parts.data(), parts.size(), options, nullptr);
+  for (utf8proc_ssize_t i = 0; i < std::min(count, std::ssize(parts)); ++i) {
+    std::array<utf8proc_uint8_t, 4> bytes{};
+    text.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(utf8proc_tolower(parts[i]), bytes.data()));
   }
-  return text;
 }
 
-std::string from_windows_1252(std::string_view bytes) {
-  constexpr std::u16string_view unlike_latin_1 = u"€\u0081‚ƒ„…†‡ˆ‰Š‹Œ\u008DŽ\u008F\u0090‘’“”•–—˜™š›œ\u009DžŸ";
-  static_assert(unlike_latin_1.size() == 32);
+std::string to_utf8(std::string bytes, const std::string& encoding) {
+  iconv_t opened = iconv_open("UTF-8", encoding.c_str());
+  if (reinterpret_cast<std::intptr_t>(opened) == -1) fail("this system's iconv cannot read {}", encoding);
+  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
   std::string text;
-  for (const char byte : bytes) {
-    const char32_t code = static_cast<std::uint8_t>(byte);
-    append_utf8(text, code >= 0x80 && code < 0xA0 ? unlike_latin_1[code - 0x80] : code);
+  std::array<char, 1U << 14U> block{};
+  char* from = bytes.data();
+  for (std::size_t left = bytes.size(); left > 0;) {
+    char* to = block.data();
+    std::size_t room = block.size();
+    const bool stuck = iconv(opened, &from, &left, &to, &room) == SIZE_MAX && errno != E2BIG;
+    text.append(block.data(), to);
+    if (!stuck) continue;
+    if (encoding != "WINDOWS-1252") fail("byte {} is not valid UTF-16", bytes.size() - left);
+    text += {'\xC2', *from++};  // Windows reads its five unassigned bytes as the control characters of Latin-1
+    --left;
   }
   return text;
 }
@@ -42,18 +52,8 @@ std::string from_windows_1252(std::string_view bytes) {
 }  // namespace
 
 std::size_t utf8_length(std::string_view text) {
-  const auto byte = [&](std::size_t i) -> unsigned { return i < text.size() ? static_cast<std::uint8_t>(text[i]) : 0; };
-  const unsigned first = byte(0);
-  if (first < 0x80) return text.empty() ? 0 : 1;
-  if (first < 0xC2 || first > 0xF4) return 0;
-  const std::size_t length = first < 0xE0 ? 2 : first < 0xF0 ? 3 : 4;
-  // The second byte rules out overlong forms, surrogates and what lies beyond Unicode.
-  if (byte(1) < (first == 0xE0 ? 0xA0U : first == 0xF0 ? 0x90U : 0x80U)) return 0;
-  if (byte(1) > (first == 0xED ? 0x9FU : first == 0xF4 ? 0x8FU : 0xBFU)) return 0;
-  for (std::size_t i = 2; i < length; ++i) {
-    if ((byte(i) & 0xC0U) != 0x80) return 0;
-  }
-  return length;
+  utf8proc_int32_t code = 0;
+  return !text.empty() && static_cast<std::uint8_t>(text[0]) < 0x80 ? 1 : decode(text, code);
 }
 
 bool is_utf8(std::string_view text) {
@@ -68,12 +68,14 @@ void require_utf8(std::string_view text) {
 std::string decode_text(std::string bytes) {
   const bool little = bytes.starts_with("\xFF\xFE") || (bytes.size() > 1 && bytes[0] != '\0' && bytes[1] == '\0');
   const bool big = bytes.starts_with("\xFE\xFF") || (bytes.size() > 1 && bytes[0] == '\0' && bytes[1] != '\0');
-  if (little || big) bytes = from_utf16(bytes, big);
+  if (little || big) bytes = to_utf8(std::move(bytes), big ? "UTF-16BE" : "UTF-16LE");
   constexpr std::string_view mark = "\xEF\xBB\xBF";
-  while (bytes.starts_with(mark)) bytes.erase(0, mark.size());
+  std::size_t marks = 0;  // a file that was converted twice has two
+  while (bytes.compare(marks, mark.size(), mark) == 0) marks += mark.size();
+  bytes.erase(0, marks);
   if (bytes.ends_with('\x1A')) bytes.pop_back();  // the end-of-file character of DOS
   if (bytes.find('\0') != std::string::npos) fail("it is not text in UTF-8, UTF-16 or Windows-1252");
-  if (!is_utf8(bytes)) return from_windows_1252(bytes);
+  if (!is_utf8(bytes)) return to_utf8(std::move(bytes), "WINDOWS-1252");
   return bytes;
 }
 
@@ -98,26 +100,16 @@ std::string_view trim(std::string_view text) {
 }
 
 std::string fold_case(std::string_view text) {
-  // The letters from à to ÿ, each as a plain one and the number of its accent.
-  constexpr std::string_view letters = "aaaaaa-ceeeeiiii-nooooo--uuuuy-y";
-  constexpr std::string_view accent_of = "012345-601240124-301234--01241-4";
-  constexpr std::u16string_view accents = u"\u0300\u0301\u0302\u0303\u0308\u030A\u0327";
   std::string folded;
   while (!text.empty()) {
-    const std::size_t length = std::max<std::size_t>(utf8_length(text), 1);
-    char32_t code = static_cast<std::uint8_t>(text[0]) & (length == 1 ? 0xFFU : 0x7FU >> length);
-    for (std::size_t i = 1; i < length; ++i) code = code << 6U | (text[i] & 0x3FU);
-    text.remove_prefix(length);
-    if (code >= U'！' && code <= U'～') code -= U'！' - U'!';
-    if (code == U'\u00A0') code = U' ';
-    const bool upper = (code >= U'A' && code <= U'Z') || (code >= U'À' && code <= U'Þ' && code != U'×') ||
-                       (code >= U'Α' && code <= U'Ω') || (code >= U'А' && code <= U'Я');
-    if (upper) code += U'a' - U'A';
-    if (code >= U'à' && code <= U'ÿ' && letters[code - U'à'] != '-') {
-      folded += letters[code - U'à'];
-      code = accents[accent_of[code - U'à'] - '0'];
+    utf8proc_int32_t code = 0;
+    const std::size_t length = std::max<std::size_t>(decode(text, code), 1);
+    if (length == 1) {  // ASCII, or a stray byte
+      folded += text[0] >= 'A' && text[0] <= 'Z' ? static_cast<char>(text[0] - 'A' + 'a') : text[0];
+    } else {
+      append_folded(folded, code);
     }
-    append_utf8(folded, code);
+    text.remove_prefix(length);
   }
   return folded;
 }

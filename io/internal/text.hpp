@@ -17,8 +17,7 @@ std::string read_text(const std::string& path);
 
 /// Without the white space at its ends, no-break and zero-width spaces included.
 std::string_view trim(std::string_view text);
-/// A form for comparing: Latin-1, Greek and Cyrillic letters in lower case, full-width ones as ASCII, and Latin-1's
-/// accents apart from their letters.
+/// A form for comparing: in lower case, with accents apart from their letters, and full-width letters as ASCII.
 std::string fold_case(std::string_view text);
 /// Text from a file, made fit for a message: in quotes, short and printable.
 std::string excerpt(std::string_view text);

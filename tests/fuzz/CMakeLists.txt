@@ -5,7 +5,8 @@ add_library(xgrad_fuzzed_io STATIC EXCLUDE_FROM_ALL ${sources})
 xgrad_own_code(xgrad_fuzzed_io)
 target_compile_options(xgrad_fuzzed_io PUBLIC -O1 -fsanitize=fuzzer-no-link)
 target_link_libraries(xgrad_fuzzed_io PUBLIC xgrad::xgrad fmt::fmt
-                      PRIVATE nlohmann_json::nlohmann_json PkgConfig::xgrad_libzip ZLIB::ZLIB)
+                      PRIVATE nlohmann_json::nlohmann_json PkgConfig::xgrad_libzip ZLIB::ZLIB
+                              PkgConfig::xgrad_libutf8proc Iconv::Iconv)
 set_target_properties(xgrad_fuzzed_io PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 foreach(parser IN ITEMS pickle npy safetensors idx csv)

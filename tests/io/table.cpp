@@ -110,6 +110,12 @@ TEST_CASE("text keeps its quotes, line breaks and letters") {
                  "e\n1,\x80\n")
             .text("GRÖßE") == Texts{"€"});
   CHECK(table_of(utf16("t\n", false) + "\x3D\xD8" + std::string("\x00\xDE", 2)).text("t") == Texts{"😀"});
+  CHECK(table_of("t\na\x81\x8D\x8F\x90\x9D\x9F\n").text("t") == Texts{"a\u0081\u008D\u008F\u0090\u009DŸ"});
+  CHECK(table_of("t\n" + std::string(20000, '\x80')).text("t")[0].size() == 60000);
+  CHECK_ERROR("byte 4 is not valid UTF-16", table_of(utf16("t\n", false) + "\x3D\xD8" + utf16("a", false)));
+  CHECK_ERROR("byte 4 is not valid UTF-16", table_of(utf16("t\n", false) + "a"));
+  CHECK(table_of("Łódź,ΆΛΦΑ\n1,2\n").numbers({"ŁÓDZ\u0301", "άλφα"}).numel() == 2);
+  CHECK(table_of("t\nm²\nm2\nMaße\nMasse\n").classes("t").names.size() == 4);
   CHECK(table_of("full name\nAda Byron\nMary Lee\n").text("full_name") == Texts{"Ada Byron", "Mary Lee"});
   CHECK(table_of("id,tags\n1,a;b;c\n2,d;e;f\n").text("tags") == Texts{"a;b;c", "d;e;f"});
 }
