@@ -14,6 +14,7 @@ namespace {
 using namespace detail;
 using Cells = std::vector<std::string_view>;
 
+/// A form of a column's name in which "Sepal Length" and "sepal_length" are equal.
 std::string loose_name(std::string_view name) {
   if (name.size() > 1 && name.starts_with('#')) name.remove_prefix(1);  // the reader drops it from the first name
   std::string loose;
@@ -41,23 +42,18 @@ std::optional<char> proven_decimal(const Cells& cells) {
   return {};
 }
 
-bool mostly_numbers(const Cells& cells) {
-  std::int64_t votes = 0;
-  for (const std::string_view cell : cells) votes += numeric_vote(cell);
-  return votes >= 0;
-}
-
 /// The decimal marks that the table's columns of numbers prove.
 std::string proven_decimals(const Sheet& sheet) {
   std::string marks;
   for (const Cells& cells : sheet.columns) {
     const std::optional<char> mark = proven_decimal(cells);
-    if (mark && marks.find(*mark) == std::string::npos && mostly_numbers(cells)) marks += *mark;
+    if (mark && marks.find(*mark) == std::string::npos && numeric_votes(cells) >= 0) marks += *mark;
   }
   return marks;
 }
 
-/// A column's decimal mark: by its own cells, then by the other columns, whose verdict `marks` keeps, then by custom.
+/// A column's decimal mark. Its own cells decide, or else the other columns, or else the custom that goes with the
+/// separator. `marks` remembers what the other columns prove, so that they are searched only once.
 char decimal_of(const Sheet& sheet, std::size_t column, std::optional<std::string>& marks) {
   const Cells& cells = sheet.columns[column];
   if (const auto mark = sheet.decimal ? sheet.decimal : proven_decimal(cells)) return *mark;
@@ -95,27 +91,20 @@ bool store(const Numeral& numeral, std::byte* to, DType dtype) {
   return stored == integer;
 }
 
-/// Orders labels, and makes those equal that name one class.
-class LabelKeys {
- public:
-  using Key = std::tuple<double, std::int64_t, std::string>;
+/// What labels are sorted by. Those of one class have the same key.
+using LabelKey = std::tuple<double, std::int64_t, std::string>;
 
-  LabelKeys(bool exact, std::optional<char> decimal) : exact_(exact), decimal_(decimal) {}
-  Key operator()(std::string_view label) const {
-    if (const auto numeral = decimal_ ? parse_numeral(label, *decimal_) : std::nullopt) {
-      if (exact_) return {numeral->value, numeral->integer.value_or(0), std::string(label)};
-      // Long identifiers differ where their doubles do not.
-      return {numeral->value, std::abs(numeral->value) < 0x1p53 ? 0 : numeral->integer.value_or(0),
-              std::string(numeral->integer || std::abs(numeral->value) < 0x1p53 ? numeral->unit : label)};
-    }
-    if (!exact_ && label.size() > 1 && label.ends_with('.')) label.remove_suffix(1);
-    return {HUGE_VAL, 1, exact_ ? std::string(label) : fold_case(label)};
+/// Without a `decimal` mark, labels are text.
+LabelKey label_key(std::string_view label, bool exact, std::optional<char> decimal) {
+  if (const auto numeral = decimal ? parse_numeral(label, *decimal) : std::nullopt) {
+    const bool is_long = std::abs(numeral->value) >= 0x1p53;  // long identifiers differ where their doubles do not
+    const bool by_spelling = exact || (is_long && !numeral->integer);
+    return {numeral->value, is_long ? numeral->integer.value_or(0) : 0,
+            std::string(by_spelling ? label : numeral->unit)};
   }
-
- private:
-  bool exact_;
-  std::optional<char> decimal_;  // unset, labels are text
-};
+  if (!exact && label.size() > 1 && label.ends_with('.')) label.remove_suffix(1);
+  return {HUGE_VAL, 1, exact ? std::string(label) : fold_case(label)};
+}
 
 }  // namespace
 
@@ -125,8 +114,7 @@ const std::vector<std::string>& Table::columns() const { return sheet_->names; }
 
 std::optional<std::int64_t> Table::find(const std::string& column) const {
   const auto& names = sheet_->names;
-  if (const auto exact = std::find(names.begin(), names.end(), column); exact != names.end())
-    return exact - names.begin();
+  if (const auto exact = sheet_->positions.find(column); exact != sheet_->positions.end()) return exact->second;
   std::optional<std::int64_t> found;
   for (std::int64_t i = 0; i < std::ssize(names); ++i) {
     if (loose_name(names[i]) != loose_name(column)) continue;
@@ -142,7 +130,9 @@ std::size_t Table::position(const std::string& column) const {
   fail("{}: there is no column {}; the columns are {}", sheet_->source, excerpt(column), listing(sheet_->names));
 }
 
-bool Table::is_numeric(const std::string& column) const { return mostly_numbers(sheet_->columns[position(column)]); }
+bool Table::is_numeric(const std::string& column) const {
+  return numeric_votes(sheet_->columns[position(column)]) >= 0;
+}
 
 std::vector<std::string> Table::text(const std::string& column) const {
   const Cells& cells = sheet_->columns[position(column)];
@@ -203,17 +193,17 @@ Classes Table::classes(const std::string& column, const ClassesOptions& options)
     firsts.push_back(row);
   }
   const auto label = [&](std::size_t row) { return cells[row].empty() ? *options.missing : std::string(cells[row]); };
-  const LabelKeys key(options.exact, all_numbers
-                                         ? std::optional(sheet.decimal.value_or(proven_decimal(cells).value_or('.')))
-                                         : std::nullopt);
+  std::optional<char> decimal;
+  if (all_numbers) decimal = sheet.decimal.value_or(proven_decimal(cells).value_or('.'));
+  const auto key = [&](std::string_view text) { return label_key(text, options.exact, decimal); };
 
   std::vector<std::string> names = options.names;
   if (names.empty()) {
-    std::map<LabelKeys::Key, std::string> sorted;
+    std::map<LabelKey, std::string> sorted;
     for (const std::size_t row : firsts) sorted.emplace(key(label(row)), label(row));
     for (const auto& entry : sorted) names.push_back(entry.second);
   }
-  std::map<LabelKeys::Key, std::int64_t> numbering;
+  std::map<LabelKey, std::int64_t> numbering;
   for (const std::string& name : names) {
     if (!numbering.emplace(key(name), numbering.size()).second) fail("classes: the names hold {} twice", excerpt(name));
   }

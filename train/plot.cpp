@@ -16,7 +16,7 @@ using namespace detail;
 std::string escape(std::string_view text) {
   std::string safe;
   while (!text.empty()) {
-    const std::string_view letter = text.substr(0, std::max<std::size_t>(utf8_length(text), 1));
+    const std::string_view letter = take_character(text);
     if (!is_utf8(letter) || letter == "\xEF\xBF\xBE" || letter == "\xEF\xBF\xBF") {
       safe += "\uFFFD";
     } else if (letter == "<" || letter == ">" || letter == "&") {
@@ -24,7 +24,6 @@ std::string escape(std::string_view text) {
     } else {
       safe += static_cast<unsigned char>(letter[0]) < ' ' ? " " : letter;
     }
-    text.remove_prefix(letter.size());
   }
   return safe;
 }

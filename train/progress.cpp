@@ -47,11 +47,9 @@ std::string fit(const std::string& before, std::optional<double> fraction, const
     line += ' ';
   }
   line += after;
-  std::size_t end = 0;
-  for (std::int64_t i = 0; i < columns && end < line.size(); ++i) {
-    end += std::max<std::size_t>(detail::utf8_length(std::string_view(line).substr(end)), 1);
-  }
-  return line.substr(0, end);
+  std::string_view beyond = line;
+  for (std::int64_t i = 0; i < columns && !beyond.empty(); ++i) detail::take_character(beyond);
+  return line.substr(0, line.size() - beyond.size());
 }
 
 }  // namespace

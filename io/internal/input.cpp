@@ -43,6 +43,13 @@ std::string Source::read(std::int64_t count) {
   return bytes;
 }
 
+std::string Source::read_description(std::uint64_t count) {
+  if (count > limits::description_bytes) {
+    fail("its header or pickle of {} bytes is over the limit of {}", count, limits::description_bytes);
+  }
+  return read(static_cast<std::int64_t>(count));
+}
+
 Input::Input(const std::string& path) {
   std::error_code ignored;
   if (std::filesystem::is_directory(path, ignored)) fail("it is a folder, not a file");
@@ -55,8 +62,6 @@ Input::Input(std::istream& stream) {
   if (!stream) fail("the stream is not open, or has failed");
   attach(stream);
 }
-
-Input::~Input() = default;
 
 void Input::attach(std::istream& stream) {
   buffer_ = stream.rdbuf();
@@ -125,16 +130,12 @@ void Input::gunzip() {
   hold(std::move(bytes));
 }
 
-std::uint64_t little_endian(std::string_view bytes) {
-  std::uint64_t value = 0;
-  for (std::size_t i = bytes.size(); i-- > 0;) value = value << 8U | static_cast<std::uint8_t>(bytes[i]);
-  return value;
-}
-
 std::uint64_t big_endian(std::string_view bytes) {
   std::uint64_t value = 0;
   for (const char byte : bytes) value = value << 8U | static_cast<std::uint8_t>(byte);
   return value;
 }
+
+std::uint64_t little_endian(std::string_view bytes) { return big_endian(std::string(bytes.rbegin(), bytes.rend())); }
 
 }  // namespace xgrad::detail

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <iosfwd>
+#include <istream>
 #include <memory>
 #include <new>
 #include <string>
@@ -19,6 +19,8 @@ class Source {
   void require(std::int64_t count) const;
   void read(void* to, std::int64_t count);
   std::string read(std::int64_t count);
+  /// The same for a header or a pickle, whose size has a limit.
+  std::string read_description(std::uint64_t count);
 
  private:
   virtual void fetch(char* to, std::int64_t count) = 0;
@@ -29,7 +31,6 @@ class Input final : public Source {
  public:
   explicit Input(const std::string& path);
   explicit Input(std::istream& stream);
-  ~Input() override;
 
   std::int64_t size() const { return size_; }
   std::int64_t position() const { return position_; }
@@ -42,7 +43,7 @@ class Input final : public Source {
 
  private:
   void attach(std::istream& stream);
-  void hold(std::string bytes);
+  void hold(std::string bytes);  // goes on with these bytes in place of the stream
   void fetch(char* to, std::int64_t count) override;
 
   std::unique_ptr<std::istream> owned_;

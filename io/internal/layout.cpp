@@ -121,8 +121,9 @@ class Reading {
       doubt = "it has no rows of values";
     } else {
       size_ = usual_size(rows_);
-      for (const Record& row : rows_)
-        layout.width = std::max(layout.width, row.cells.size() == size_ ? row.extent() : 0);
+      for (const Record& row : rows_) {
+        if (row.cells.size() == size_) layout.width = std::max(layout.width, row.extent());
+      }
       choose_header(options, unescaped);
     }
   }
@@ -179,6 +180,7 @@ class Reading {
     return names.cells.empty() || names.cells[0].empty() ? *comment_ : names;
   }
 
+  /// The header is the line that an option names, or else a row with names, or else the last comment above the rows.
   void choose_header(const io::CsvOptions& options, std::deque<std::string>& unescaped) {
     const Records rows = rows_;
     if (options.header_line == 0) return accept(nullptr, rows);
@@ -223,7 +225,7 @@ class Reading {
   }
 
   /// R starts each row with its name, and leaves that column out of the header. A header that lacks its last name looks
-  /// the same, so it takes R's quotes, or an option, to read it this way.
+  /// the same, so it takes a program's quotes, or an option, to read it this way. Returns whether it was.
   bool accept_row_names(const io::CsvOptions& options) {
     const auto top = std::ranges::find_if(rows_, [&](const Record& row) { return row.cells.size() == size_; });
     if (top == rows_.begin() || top[-1].extent() + 1 != size_ || top[-1].cells.size() + 1 != size_) return false;

@@ -2,6 +2,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <numeric>
 #include <xgrad/io/internal/numerals.hpp>
 #include <xgrad/io/internal/text.hpp>
 
@@ -62,18 +63,15 @@ bool is_tiny(std::string_view text) {
 }
 
 std::optional<Numeral> parse_plain(std::string_view text) {
-  Numeral numeral;
   const char* end = text.data() + text.size();
   std::int64_t integer = 0;
   if (const auto [stop, error] = std::from_chars(text.data(), end, integer); stop == end && error == std::errc()) {
     return Numeral{static_cast<double>(integer), integer, {}};
   }
-  const auto [stop, error] = std::from_chars(text.data(), end, numeral.value);
-  if (stop == end && error == std::errc::result_out_of_range && is_tiny(text)) {
-    return Numeral{text.starts_with('-') ? -0.0 : 0.0, {}, {}};
-  }
-  if (stop != end || error != std::errc() || std::isnan(numeral.value)) return {};
-  return numeral;
+  double value = text.starts_with('-') ? -0.0 : 0.0;  // which stays if the number is out of range
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (text.empty() || stop != end || std::isnan(value) || (error != std::errc() && !is_tiny(text))) return {};
+  return Numeral{value, {}, {}};
 }
 
 }  // namespace
@@ -125,6 +123,10 @@ std::optional<Numeral> parse_boolean(std::string_view text) {
 int numeric_vote(std::string_view text) {
   if (is_missing(text)) return 0;
   return is_numeral(text) || parse_boolean(text) ? 1 : -1;
+}
+
+std::int64_t numeric_votes(std::span<const std::string_view> cells) {
+  return std::transform_reduce(cells.begin(), cells.end(), std::int64_t{0}, std::plus(), numeric_vote);
 }
 
 }  // namespace xgrad::detail

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 
 // Numbers as people write them in tables.
@@ -30,5 +31,7 @@ std::optional<Numeral> parse_boolean(std::string_view text);
 /// What a cell says about its column: 1 for a number or a boolean, 0 if it is missing, and -1 for other text.
 int numeric_vote(std::string_view text);
 inline bool is_word(std::string_view text) { return numeric_vote(text) < 0; }
+/// The sum of the votes of a column's cells.
+std::int64_t numeric_votes(std::span<const std::string_view> cells);
 
 }  // namespace xgrad::detail

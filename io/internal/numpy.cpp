@@ -3,7 +3,6 @@
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/io/internal/elements.hpp>
 #include <xgrad/io/internal/formats.hpp>
-#include <xgrad/io/internal/limits.hpp>
 #include <xgrad/io/internal/output.hpp>
 #include <xgrad/io/internal/text.hpp>
 #include <xgrad/tensor/internal/copy.hpp>
@@ -100,11 +99,7 @@ Tensor read_npy(Source& source) {
   if (source.read(npy_magic.size()) != npy_magic) fail("it is not a NumPy array");
   const auto version = static_cast<std::uint8_t>(source.read(2)[0]);
   if (version < 1 || version > 3) fail("it has version {} of the .npy format, and 1 to 3 are known", version);
-  const auto length = static_cast<std::int64_t>(little_endian(source.read(version == 1 ? 2 : 4)));
-  if (length > limits::description_bytes) {
-    fail("its header of {} bytes is over the limit of {}", length, limits::description_bytes);
-  }
-  const std::string text = source.read(length);
+  const std::string text = source.read_description(little_endian(source.read(version == 1 ? 2 : 4)));
   const NpyHeader header(text);
   const bool has_order = std::string_view("<>|=").find(header.descr[0]) != std::string_view::npos;
   const ElementType* type = find_element_type(&ElementType::numpy, header.descr.substr(has_order ? 1 : 0));

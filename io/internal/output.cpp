@@ -116,11 +116,6 @@ class PartialFile final : public std::streambuf {
     return count;
   }
 
-  int_type overflow(int_type byte) override {
-    pending_ += traits_type::to_char_type(byte);
-    return byte;
-  }
-
   pos_type seekpos(pos_type position, std::ios::openmode /*which*/) override {
     drain();
     at_ = position;
@@ -134,7 +129,7 @@ class PartialFile final : public std::streambuf {
   bool committed_ = false;
   std::string pending_;
   std::int64_t at_ = 0;    // where `pending_` goes
-  std::int64_t sent_ = 0;  // the bytes in whole stretches
+  std::int64_t sent_ = 0;  // the bytes for which the hints have been given
   std::int64_t size_ = 0;
 };
 

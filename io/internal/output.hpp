@@ -10,7 +10,7 @@ namespace xgrad::detail {
 
 /// Throws if the file is there and is read-only.
 void require_writable(const std::string& path);
-/// Replaces a file by what `write` produces, atomically. A device or a pipe is simply written to.
+/// Replaces a file by what `write` passes to `write_bytes`, atomically. A device or a pipe is simply written to.
 void replace_file(const std::string& path, const std::function<void(std::ostream&)>& write, bool durable = true);
 /// Whether `out` is the stream of a `replace_file`. Others may accept a seek and ignore it, as in append mode.
 bool can_rewind(const std::ostream& out);

@@ -92,7 +92,8 @@ std::optional<std::string> python_repr(const State& key) {
   }
 }
 
-/// Gives meaning to the few calls that PyTorch and NumPy describe data with.
+/// Turns a pickle's objects into a `State`. A pickle describes a tensor, an array or a set as a call of some Python
+/// function. This class knows those few functions by name, and does their work itself.
 class StateBuilder {
  public:
   StateBuilder(const OpenStorage& open, bool big_endian, std::int64_t budget, const io::LoadOptions& options)
@@ -112,7 +113,7 @@ class StateBuilder {
   }
 
  private:
-  /// Counts values, or 16 bytes of text, against the limit.
+  /// A short pickle can mention one large list many times. So each value made, or 16 bytes of text, uses up a budget.
   void spend(std::size_t values) {
     budget_ -= static_cast<std::int64_t>(values);
     if (budget_ < 0) fail("its shared parts unfold to more values than the limit for a file of its size");
@@ -370,10 +371,7 @@ class StateBuilder {
 
 std::string read_record(ZipReader& archive, const std::string& name) {
   const std::unique_ptr<Source> file = archive.open(name);
-  if (file->remaining() > limits::description_bytes) {
-    fail("{} has {} bytes, over the limit of {}", excerpt(name), file->remaining(), limits::description_bytes);
-  }
-  return file->read(file->remaining());
+  return file->read_description(file->remaining());
 }
 
 }  // namespace

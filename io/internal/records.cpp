@@ -53,7 +53,8 @@ void RecordReader::read_cells(Record& record) {
     if (at_line_end()) break;
   }
   // Spaces at the end of a line start no cell, but `""` there is one.
-  if (separator_ == ' ' && record.cells.back().empty() && !text_.substr(0, at_).ends_with('"')) record.cells.pop_back();
+  const bool ends_in_space = separator_ == ' ' && record.cells.size() > 1 && text_[at_ - 1] != '"';
+  if (ends_in_space && record.cells.back().empty()) record.cells.pop_back();
 }
 
 void RecordReader::skip_spaces() {

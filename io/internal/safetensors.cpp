@@ -17,6 +17,7 @@ using Json = nlohmann::json;
 
 constexpr const char* metadata_key = "__metadata__";
 
+/// One tensor of the header, and the bytes that it takes, counted from the header's end.
 struct Entry {
   std::string name;
   const Json* fields;
@@ -75,9 +76,7 @@ State read_tensors(Input& input, const Json& header, const io::LoadOptions& opti
       entries.push_back(in_context(excerpt(item.first), [&] { return parse_entry(item.first, item.second); }));
     } else if (options.metadata && !item.second.is_null()) {
       State& metadata = state[metadata_key] = State::dict();
-      for (const auto& [key, value] : item.second.get_ref<const Json::object_t&>()) {
-        metadata[key] = value.get<std::string>();
-      }
+      for (const auto& [key, value] : item.second.get<std::map<std::string, std::string>>()) metadata[key] = value;
     }
   }
   std::stable_sort(entries.begin(), entries.end(),
@@ -100,11 +99,7 @@ State read_tensors(Input& input, const Json& header, const io::LoadOptions& opti
 }  // namespace
 
 State read_safetensors(Input& input, const io::LoadOptions& options) {
-  const std::uint64_t length = little_endian(input.read(8));
-  if (length > limits::description_bytes) {
-    fail("its header of {} bytes is over the limit of {}", length, limits::description_bytes);
-  }
-  const std::string text = input.read(static_cast<std::int64_t>(length));
+  const std::string text = input.read_description(little_endian(input.read(8)));
   check_nesting(text);
   try {
     return read_tensors(input, Json::parse(text), options);

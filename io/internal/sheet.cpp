@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <unordered_map>
 #include <xgrad/io/internal/layout.hpp>
 #include <xgrad/io/internal/numerals.hpp>
 #include <xgrad/io/internal/sheet.hpp>
@@ -15,11 +14,12 @@ void check_options(const io::CsvOptions& options) {
   if (options.decimal && options.decimal != '.' && options.decimal != ',') {
     fail("decimal must be '.' or ',', not {}", excerpt({&*options.decimal, 1}));
   }
-  if (options.header_line.value_or(0) < 0) fail("header_line must not be negative, and is {}", *options.header_line);
-  if (options.skipfooter.value_or(0) < 0) fail("skipfooter must not be negative, and is {}", *options.skipfooter);
-  if (options.skip_rows_after_header.value_or(0) < 0) {
-    fail("skip_rows_after_header must not be negative, and is {}", *options.skip_rows_after_header);
-  }
+  const auto check_count = [](const char* name, std::optional<std::int64_t> count) {
+    if (count.value_or(0) < 0) fail("{} must not be negative, and is {}", name, *count);
+  };
+  check_count("header_line", options.header_line);
+  check_count("skipfooter", options.skipfooter);
+  check_count("skip_rows_after_header", options.skip_rows_after_header);
 }
 
 /// Whether a line in a table of several columns is no row: the header again, from files that were joined, or a lone
@@ -49,15 +49,14 @@ void check_record(const Record& record, std::size_t width) {
 /// Drops the columns with neither name nor values, and names the others.
 void name_columns(Sheet& sheet, const Layout& layout) {
   std::vector<std::vector<std::string_view>> kept;
-  std::unordered_map<std::string, std::size_t> seen;
   for (std::size_t i = 0; i < sheet.columns.size(); ++i) {
     auto& cells = sheet.columns[i];
     std::string name = layout.names.empty() ? "" : layout.names[i];
     if (name.empty() && std::all_of(cells.begin(), cells.end(), [](auto cell) { return cell.empty(); })) continue;
     if (name.empty()) name = (layout.names.empty() ? "" : "Unnamed: ") + std::to_string(i);
-    if (const auto [other, is_new] = seen.emplace(name, i + 1); !is_new) {
+    if (const auto [other, is_new] = sheet.positions.emplace(name, kept.size()); !is_new) {
       fail("line {}, column {}: the name {} is also column {}'s", layout.header_line, i + 1, excerpt(name),
-           other->second);
+           sheet.places[other->second]);
     }
     sheet.names.push_back(name);
     sheet.places.push_back(i + 1);
@@ -68,18 +67,15 @@ void name_columns(Sheet& sheet, const Layout& layout) {
 
 /// A first row of units, such as "kg,m,-", or of dashes, would pass for a sample whose numbers are missing.
 void refuse_units(const Sheet& sheet) {
+  if (std::ranges::any_of(sheet.columns, [](const auto& cells) { return numeric_vote(cells[0]) > 0; })) return;
   std::size_t dashes = 0;
   std::size_t units = 0;   // words above numbers
   std::size_t others = 0;  // labels, and marks such as "NA"
   for (const auto& cells : sheet.columns) {
     if (cells[0].empty()) continue;
-    if (numeric_vote(cells[0]) > 0) return;
-    constexpr std::size_t sampled_rows = 200;
-    int votes = 0;
-    for (std::size_t row = 1; row < std::min(cells.size(), sampled_rows); ++row) votes += numeric_vote(cells[row]);
     if (cells[0].find_first_not_of("-=:[]()") == std::string_view::npos || cells[0] == "–" || cells[0] == "—") {
       ++dashes;
-    } else if (votes > 0 && is_word(cells[0]) && !is_spreadsheet_error(cells[0])) {
+    } else if (is_word(cells[0]) && !is_spreadsheet_error(cells[0]) && numeric_votes(std::span(cells).subspan(1)) > 0) {
       ++units;
     } else {
       ++others;

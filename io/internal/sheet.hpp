@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <unordered_map>
 #include <xgrad/io/internal/input.hpp>
 #include <xgrad/io/table.hpp>
 
@@ -17,12 +18,13 @@ struct Sheet {
   [[noreturn]] void fail_at(std::size_t row, std::size_t column, const std::string& fault) const;
 
   std::string source;
-  std::string text;
-  std::deque<std::string> unescaped;
+  std::string text;                   // the cells point into this
+  std::deque<std::string> unescaped;  // or, if they had doubled quotes, into this
   char separator = ',';
   std::optional<char> decimal;
 
   std::vector<std::string> names;
+  std::unordered_map<std::string, std::size_t> positions;  // of each name
   std::vector<std::vector<std::string_view>> columns;
   /// The line of each row, and the number in the file of each column, both from 1.
   std::vector<std::int64_t> lines;

@@ -9,10 +9,13 @@
 namespace xgrad::detail {
 namespace {
 
-/// The length of the UTF-8 character that `text` starts with, which goes into `code`; or 0 if it is not one.
-std::size_t decode(std::string_view text, utf8proc_int32_t& code) {
+/// Moves past one character, and returns its code point. A byte that starts no character is taken alone, and gives -1.
+utf8proc_int32_t take_code(std::string_view& text) {
+  utf8proc_int32_t code = static_cast<std::uint8_t>(text[0]);
   const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
-  return text.empty() ? 0 : std::max<utf8proc_ssize_t>(utf8proc_iterate(bytes, std::ssize(text), &code), 0);
+  const auto length = code < 0x80 ? 1 : utf8proc_iterate(bytes, std::ssize(text), &code);
+  text.remove_prefix(length > 0 ? length : 1);
+  return length > 0 ? code : -1;
 }
 
 /// Only full-width and no-break forms become their plain kin. Unicode's other such pairs, as "²" and "2", differ in
@@ -51,14 +54,17 @@ std::string to_utf8(std::string bytes, const std::string& encoding) {
 
 }  // namespace
 
-std::size_t utf8_length(std::string_view text) {
-  utf8proc_int32_t code = 0;
-  return !text.empty() && static_cast<std::uint8_t>(text[0]) < 0x80 ? 1 : decode(text, code);
+std::string_view take_character(std::string_view& text) {
+  const std::string_view before = text;
+  take_code(text);
+  return before.substr(0, before.size() - text.size());
 }
 
 bool is_utf8(std::string_view text) {
-  while (const std::size_t length = utf8_length(text)) text.remove_prefix(length);
-  return text.empty();
+  while (!text.empty()) {
+    if (take_code(text) < 0) return false;
+  }
+  return true;
 }
 
 void require_utf8(std::string_view text) {
@@ -66,6 +72,7 @@ void require_utf8(std::string_view text) {
 }
 
 std::string decode_text(std::string bytes) {
+  // UTF-16 shows by its byte-order mark, or by the zero byte in a first letter from ASCII.
   const bool little = bytes.starts_with("\xFF\xFE") || (bytes.size() > 1 && bytes[0] != '\0' && bytes[1] == '\0');
   const bool big = bytes.starts_with("\xFE\xFF") || (bytes.size() > 1 && bytes[0] == '\0' && bytes[1] != '\0');
   if (little || big) bytes = to_utf8(std::move(bytes), big ? "UTF-16BE" : "UTF-16LE");
@@ -102,14 +109,12 @@ std::string_view trim(std::string_view text) {
 std::string fold_case(std::string_view text) {
   std::string folded;
   while (!text.empty()) {
-    utf8proc_int32_t code = 0;
-    const std::size_t length = std::max<std::size_t>(decode(text, code), 1);
-    if (length == 1) {  // ASCII, or a stray byte
-      folded += text[0] >= 'A' && text[0] <= 'Z' ? static_cast<char>(text[0] - 'A' + 'a') : text[0];
-    } else {
+    const char first = text[0];
+    if (const utf8proc_int32_t code = take_code(text); code >= 0x80) {
       append_folded(folded, code);
+    } else {
+      folded += code >= 'A' && code <= 'Z' ? static_cast<char>(code - 'A' + 'a') : first;
     }
-    text.remove_prefix(length);
   }
   return folded;
 }
@@ -118,10 +123,9 @@ std::string excerpt(std::string_view text) {
   constexpr std::size_t longest = 80;
   std::string shown = "'";
   while (!text.empty() && shown.size() <= longest) {
-    const auto first = static_cast<std::uint8_t>(text[0]);
-    const std::size_t length = first < ' ' || first == 0x7F ? 0 : utf8_length(text);
-    shown += length > 0 ? std::string(text.substr(0, length)) : message("\\x{:02x}", first);
-    text.remove_prefix(length > 0 ? length : 1);
+    const std::string_view letter = take_character(text);
+    const bool printable = letter.size() > 1 || (letter[0] >= ' ' && letter[0] <= '~');
+    shown += printable ? std::string(letter) : message("\\x{:02x}", static_cast<std::uint8_t>(letter[0]));
   }
   return shown + (text.empty() ? "'" : "...'");
 }

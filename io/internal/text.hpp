@@ -5,8 +5,8 @@
 
 namespace xgrad::detail {
 
-/// The length of the UTF-8 character that `text` starts with, or 0 if it is not one.
-std::size_t utf8_length(std::string_view text);
+/// Removes the first character of `text` and returns it: a UTF-8 sequence, or else one byte.
+std::string_view take_character(std::string_view& text);
 bool is_utf8(std::string_view text);
 void require_utf8(std::string_view text);
 
