@@ -1,6 +1,6 @@
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/io/idx.hpp>
-#include <xgrad/io/internal/elements.hpp>
+#include <xgrad/io/internal/formats/elements.hpp>
 #include <xgrad/io/internal/text.hpp>
 
 namespace xgrad::io {
@@ -8,7 +8,7 @@ namespace {
 
 using namespace detail;
 
-Tensor parse_idx(Input&& input) {
+Tensor parse_idx(InputFile&& input) {
   // Two zeros, the code of the element type, the rank, and then each size in 32 bits. All is big-endian.
   constexpr std::string_view codes = "\x08\x09\x0B\x0C\x0D\x0E";
   constexpr std::array types{"u1", "i1", "i2", "i4", "f4", "f8"};
@@ -30,11 +30,11 @@ Tensor parse_idx(Input&& input) {
 }  // namespace
 
 Tensor read_idx(const std::string& path) {
-  return in_context("read_idx: " + path, [&] { return parse_idx(Input(path)); });
+  return in_context("read_idx: " + path, [&] { return parse_idx(InputFile(path)); });
 }
 
 Tensor read_idx(std::istream& in) {
-  return in_context("read_idx", [&] { return parse_idx(Input(in)); });
+  return in_context("read_idx", [&] { return parse_idx(InputFile(in)); });
 }
 
 }  // namespace xgrad::io

@@ -1,4 +1,4 @@
-#include <xgrad/io/internal/formats.hpp>
+#include <xgrad/io/internal/formats/formats.hpp>
 #include <xgrad/io/internal/output.hpp>
 #include <xgrad/io/internal/text.hpp>
 #include <xgrad/io/serialization.hpp>
@@ -29,7 +29,7 @@ void write(std::ostream& out, const State& state, Format format, bool compress) 
   }
 }
 
-State read_archive(Input& input, const LoadOptions& options) {
+State read_archive(InputFile& input, const LoadOptions& options) {
   ZipReader archive(input);
   const std::vector<std::string> names = archive.names();
   const std::string folder = names.empty() ? "" : names[0].substr(0, names[0].find('/') + 1);
@@ -55,7 +55,7 @@ State read_archive(Input& input, const LoadOptions& options) {
   fail("it is not a PyTorch, safetensors, .npy or .npz file: it starts with {}", excerpt(start));
 }
 
-State read(Input&& input, const LoadOptions& options) {
+State read(InputFile&& input, const LoadOptions& options) {
   const std::string start = input.peek(32);
   if (start.starts_with(npy_magic)) return read_npy(input);
   // Safetensors has no magic number, and the length that it starts with could pass for any other format's.
@@ -79,11 +79,11 @@ void save(std::ostream& out, const State& state, const SaveOptions& options) {
 }
 
 State load(const std::string& path, const LoadOptions& options) {
-  return in_context("load: " + path, [&] { return read(Input(path), options); });
+  return in_context("load: " + path, [&] { return read(InputFile(path), options); });
 }
 
 State load(std::istream& in, const LoadOptions& options) {
-  return in_context("load", [&] { return read(Input(in), options); });
+  return in_context("load", [&] { return read(InputFile(in), options); });
 }
 
 }  // namespace xgrad::io

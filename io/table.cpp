@@ -3,8 +3,8 @@
 #include <map>
 #include <unordered_map>
 #include <xgrad/autograd/internal/access.hpp>
-#include <xgrad/io/internal/numerals.hpp>
-#include <xgrad/io/internal/sheet.hpp>
+#include <xgrad/io/internal/table/numerals.hpp>
+#include <xgrad/io/internal/table/sheet.hpp>
 #include <xgrad/io/internal/text.hpp>
 #include <xgrad/tensor/internal/copy.hpp>
 
@@ -223,11 +223,12 @@ Classes Table::classes(const std::string& column, const ClassesOptions& options)
 }
 
 Table read_csv(const std::string& path, const CsvOptions& options) {
-  return in_context("read_csv: " + path, [&] { return Table(std::make_shared<Sheet>(path, Input(path), options)); });
+  return in_context("read_csv: " + path,
+                    [&] { return Table(std::make_shared<Sheet>(path, InputFile(path), options)); });
 }
 
 Table read_csv(std::istream& in, const CsvOptions& options) {
-  return in_context("read_csv", [&] { return Table(std::make_shared<Sheet>("Table", Input(in), options)); });
+  return in_context("read_csv", [&] { return Table(std::make_shared<Sheet>("Table", InputFile(in), options)); });
 }
 
 }  // namespace xgrad::io

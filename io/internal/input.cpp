@@ -24,33 +24,33 @@ std::int64_t read_some(std::streambuf& buffer, char* to, std::int64_t count) {
 
 }  // namespace
 
-void Source::require(std::int64_t count) const {
+void ByteSource::require(std::int64_t count) const {
   if (count < 0 || count > remaining()) {
     fail("it is cut short or damaged: {} more bytes are needed, and {} are left", static_cast<std::uint64_t>(count),
          remaining());
   }
 }
 
-void Source::read(void* to, std::int64_t count) {
+void ByteSource::read(void* to, std::int64_t count) {
   require(count);
   if (count > 0) fetch(static_cast<char*>(to), count);
 }
 
-std::string Source::read(std::int64_t count) {
+std::string ByteSource::read(std::int64_t count) {
   require(count);
   std::string bytes(count, '\0');
   read(bytes.data(), count);
   return bytes;
 }
 
-std::string Source::read_description(std::uint64_t count) {
+std::string ByteSource::read_description(std::uint64_t count) {
   if (count > limits::description_bytes) {
     fail("its header or pickle of {} bytes is over the limit of {}", count, limits::description_bytes);
   }
   return read(static_cast<std::int64_t>(count));
 }
 
-Input::Input(const std::string& path) {
+InputFile::InputFile(const std::string& path) {
   std::error_code ignored;
   if (std::filesystem::is_directory(path, ignored)) fail("it is a folder, not a file");
   owned_ = std::make_unique<std::ifstream>(path, std::ios::binary);
@@ -58,12 +58,12 @@ Input::Input(const std::string& path) {
   attach(*owned_);
 }
 
-Input::Input(std::istream& stream) {
+InputFile::InputFile(std::istream& stream) {
   if (!stream) fail("the stream is not open, or has failed");
   attach(stream);
 }
 
-void Input::attach(std::istream& stream) {
+void InputFile::attach(std::istream& stream) {
   buffer_ = stream.rdbuf();
   start_ = buffer_->pubseekoff(0, std::ios::cur, std::ios::in);
   const std::int64_t end = start_ < 0 ? -1 : std::int64_t{buffer_->pubseekoff(0, std::ios::end, std::ios::in)};
@@ -78,32 +78,32 @@ void Input::attach(std::istream& stream) {
   hold(std::move(bytes));
 }
 
-void Input::hold(std::string bytes) {
+void InputFile::hold(std::string bytes) {
   size_ = std::ssize(bytes);
   start_ = position_ = 0;
   owned_ = std::make_unique<std::istringstream>(std::move(bytes));
   buffer_ = owned_->rdbuf();
 }
 
-void Input::seek(std::int64_t position) {
+void InputFile::seek(std::int64_t position) {
   if (position < 0 || position > size_ || buffer_->pubseekpos(start_ + position, std::ios::in) < 0) {
     fail("cannot go to byte {} of {}", position, size_);
   }
   position_ = position;
 }
 
-std::string Input::peek(std::int64_t count) {
+std::string InputFile::peek(std::int64_t count) {
   std::string bytes = read(std::min(count, remaining()));
   seek(position_ - std::ssize(bytes));
   return bytes;
 }
 
-void Input::fetch(char* to, std::int64_t count) {
+void InputFile::fetch(char* to, std::int64_t count) {
   if (read_some(*buffer_, to, count) != count) fail("it ended before its {} bytes were read", size_);
   position_ += count;
 }
 
-void Input::gunzip() {
+void InputFile::gunzip() {
   if (peek(gzip_magic.size()) != gzip_magic) return;
   z_stream stream{};
   if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK) throw std::bad_alloc();

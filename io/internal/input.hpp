@@ -10,9 +10,9 @@
 namespace xgrad::detail {
 
 /// Bytes whose number is known beforehand, so that a parser can check a declared size before it allocates.
-class Source {
+class ByteSource {
  public:
-  virtual ~Source() = default;
+  virtual ~ByteSource() = default;
   virtual std::int64_t remaining() const = 0;
 
   /// Throws unless `count` more bytes are there.
@@ -27,10 +27,10 @@ class Source {
 };
 
 /// A file, or a stream from its position on. What cannot seek, such as a pipe, is first read into memory.
-class Input final : public Source {
+class InputFile final : public ByteSource {
  public:
-  explicit Input(const std::string& path);
-  explicit Input(std::istream& stream);
+  explicit InputFile(const std::string& path);
+  explicit InputFile(std::istream& stream);
 
   std::int64_t size() const { return size_; }
   std::int64_t position() const { return position_; }

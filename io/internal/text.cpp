@@ -88,7 +88,7 @@ std::string decode_text(std::string bytes) {
 
 std::string read_text(const std::string& path) {
   return in_context(path, [&] {
-    Input input(path);
+    InputFile input(path);
     return decode_text(input.read(input.remaining()));
   });
 }

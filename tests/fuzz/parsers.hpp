@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 #include <sstream>
-#include <xgrad/io/internal/formats.hpp>
+#include <xgrad/io/internal/formats/formats.hpp>
 #include <xgrad/io/io.hpp>
 
 // Each function gives any bytes to one parser, and uses what comes back. It may throw `xgrad::Error`, and nothing else.
@@ -24,20 +24,22 @@ inline void use(const xg::State& state) {
 
 inline void pickle(const std::string& bytes) {
   std::istringstream storage(std::string(48, '\1'));  // the size of each storage in the seeds
-  const auto open = [&](const std::string& /*key*/) { return std::make_unique<xg::detail::Input>(storage.seekg(0)); };
+  const auto open = [&](const std::string& /*key*/) {
+    return std::make_unique<xg::detail::InputFile>(storage.seekg(0));
+  };
   use(xg::detail::unpickle_state(bytes, open, /*big_endian=*/bytes.size() % 2 == 0,
                                  {.skip_unknown = bytes.size() % 3 == 0}));
 }
 
 inline void npy(const std::string& bytes) {
   std::istringstream in(bytes);
-  xg::detail::Input input(in);
+  xg::detail::InputFile input(in);
   use(xg::detail::read_npy(input));
 }
 
 inline void safetensors(const std::string& bytes) {
   std::istringstream in(bytes);
-  xg::detail::Input input(in);
+  xg::detail::InputFile input(in);
   use(xg::detail::read_safetensors(input, {.metadata = true, .skip_unknown = bytes.size() % 2 == 0}));
 }
 

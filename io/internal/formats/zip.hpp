@@ -14,7 +14,7 @@ class ZipStream;
 
 class ZipReader {
  public:
-  explicit ZipReader(Input& input);
+  explicit ZipReader(InputFile& input);
   ZipReader(const ZipReader&) = delete;
   ZipReader& operator=(const ZipReader&) = delete;
   ~ZipReader();
@@ -23,7 +23,7 @@ class ZipReader {
   std::vector<std::string> names() const;
   bool contains(const std::string& name) const;
   /// One file. Its checksum is verified when its last byte is read.
-  std::unique_ptr<Source> open(const std::string& name);
+  std::unique_ptr<ByteSource> open(const std::string& name);
 
  private:
   std::unique_ptr<ZipStream> stream_;

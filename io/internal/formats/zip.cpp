@@ -5,19 +5,19 @@
 #include <mutex>
 #include <sstream>
 #include <tuple>
-#include <xgrad/io/internal/elements.hpp>
+#include <xgrad/io/internal/formats/elements.hpp>
+#include <xgrad/io/internal/formats/zip.hpp>
 #include <xgrad/io/internal/output.hpp>
 #include <xgrad/io/internal/text.hpp>
-#include <xgrad/io/internal/zip.hpp>
 #include <xgrad/tensor/internal/copy.hpp>
 #include <xgrad/tensor/threads.hpp>
 
 namespace xgrad::detail {
 
-/// One archive as libzip sees it: it is read from an `Input`, or it is new and goes to a stream that can seek.
+/// One archive as libzip sees it: it is read from an `InputFile`, or it is new and goes to a stream that can seek.
 class ZipStream {
  public:
-  explicit ZipStream(Input* in, std::ostream* out = nullptr) : in_(in), out_(out) { zip_error_init(&error_); }
+  explicit ZipStream(InputFile* in, std::ostream* out = nullptr) : in_(in), out_(out) { zip_error_init(&error_); }
   ZipStream(const ZipStream&) = delete;
   ZipStream& operator=(const ZipStream&) = delete;
   ~ZipStream() { zip_error_fini(&error_); }
@@ -91,7 +91,7 @@ class ZipStream {
     }
   }
 
-  Input* in_;
+  InputFile* in_;
   std::ostream* out_;
   std::int64_t at_ = 0;
   std::int64_t written_ = 0;
@@ -105,7 +105,7 @@ constexpr std::int64_t piece_bytes = 1 << 18;  // still in the cache when its ch
 
 /// One file of an archive. libzip verifies its checksum, unless it is large and not compressed. Then the checksum costs
 /// more than the reading, so threads take turns at the file, and sum their pieces side by side.
-class ZipFile final : public Source {
+class ZipFile final : public ByteSource {
  public:
   ZipFile(const ZipStream& stream, zip* archive, const zip_stat_t& stat)
       : stream_(stream), file_(zip_fopen_index(archive, stat.index, 0), zip_fclose), stat_(stat) {
@@ -174,7 +174,7 @@ class ZipFile final : public Source {
 
 }  // namespace
 
-ZipReader::ZipReader(Input& input)
+ZipReader::ZipReader(InputFile& input)
     : stream_(std::make_unique<ZipStream>(&input)), archive_(stream_->open()), unclaimed_(input.size()) {}
 
 ZipReader::~ZipReader() = default;
@@ -193,7 +193,7 @@ bool ZipReader::contains(const std::string& name) const {
   return zip_name_locate(archive_.get(), name.c_str(), 0) >= 0;
 }
 
-std::unique_ptr<Source> ZipReader::open(const std::string& name) {
+std::unique_ptr<ByteSource> ZipReader::open(const std::string& name) {
   zip_stat_t stat;
   if (zip_stat(archive_.get(), name.c_str(), 0, &stat) != 0) fail("its zip archive lacks {}", excerpt(name));
   // Files may not overlap, nor unpack to more than deflate can pack: memory stays in proportion to the archive.

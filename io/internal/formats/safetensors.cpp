@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <xgrad/autograd/internal/access.hpp>
-#include <xgrad/io/internal/elements.hpp>
-#include <xgrad/io/internal/formats.hpp>
+#include <xgrad/io/internal/formats/elements.hpp>
+#include <xgrad/io/internal/formats/formats.hpp>
 #include <xgrad/io/internal/limits.hpp>
 #include <xgrad/io/internal/output.hpp>
 #include <xgrad/io/internal/text.hpp>
@@ -56,7 +56,7 @@ Entry parse_entry(const std::string& name, const Json& fields) {
   return {name, &fields, offsets[0], offsets[1]};
 }
 
-Tensor read_tensor(Source& source, const Entry& entry) {
+Tensor read_tensor(ByteSource& source, const Entry& entry) {
   const auto& dtype = entry.fields->at("dtype").get_ref<const std::string&>();
   const ElementType* type = find_element_type(&ElementType::safetensors, dtype);
   if (type == nullptr) fail_unknown("xgrad lacks the dtype {}; convert it to float32, and save again", excerpt(dtype));
@@ -68,7 +68,7 @@ Tensor read_tensor(Source& source, const Entry& entry) {
   return make_tensor(read_elements(source, *type, shape));
 }
 
-State read_tensors(Input& input, const Json& header, const io::LoadOptions& options) {
+State read_tensors(InputFile& input, const Json& header, const io::LoadOptions& options) {
   State state = State::dict();
   std::vector<Entry> entries;
   for (const auto& item : header.get_ref<const Json::object_t&>()) {
@@ -98,7 +98,7 @@ State read_tensors(Input& input, const Json& header, const io::LoadOptions& opti
 
 }  // namespace
 
-State read_safetensors(Input& input, const io::LoadOptions& options) {
+State read_safetensors(InputFile& input, const io::LoadOptions& options) {
   const std::string text = input.read_description(little_endian(input.read(8)));
   check_nesting(text);
   try {

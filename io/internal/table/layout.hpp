@@ -1,12 +1,12 @@
 #pragma once
 
-#include <xgrad/io/internal/records.hpp>
+#include <xgrad/io/internal/table/records.hpp>
 #include <xgrad/io/table.hpp>
 
 namespace xgrad::detail {
 
 /// Where the table is in a text, and what its columns are.
-struct Layout {
+struct TableLayout {
   char separator = ',';
   /// The line of the column names, or 0 if there is none. The rows start below it.
   std::int64_t header_line = 0;
@@ -19,10 +19,10 @@ struct Layout {
 
   /// Whether a line that starts with '#' is a comment, which it is only if it cannot be a row: "#old,99" is one between
   /// rows of numbers, but "#ff0000,99" is a row where the first column is text.
-  bool is_comment(const Record& line) const;
+  bool is_comment(const CsvRecord& line) const;
 };
 
 /// Works out from the first rows what the options leave open. It throws if the text can be read in two ways.
-Layout find_layout(std::string_view text, const io::CsvOptions& options);
+TableLayout find_layout(std::string_view text, const io::CsvOptions& options);
 
 }  // namespace xgrad::detail

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <charconv>
 #include <xgrad/autograd/internal/access.hpp>
-#include <xgrad/io/internal/elements.hpp>
-#include <xgrad/io/internal/formats.hpp>
+#include <xgrad/io/internal/formats/elements.hpp>
+#include <xgrad/io/internal/formats/formats.hpp>
 #include <xgrad/io/internal/output.hpp>
 #include <xgrad/io/internal/text.hpp>
 #include <xgrad/tensor/internal/copy.hpp>
@@ -95,7 +95,7 @@ std::string npy_header(const Array& values) {
 
 }  // namespace
 
-Tensor read_npy(Source& source) {
+Tensor read_npy(ByteSource& source) {
   if (source.read(npy_magic.size()) != npy_magic) fail("it is not a NumPy array");
   const auto version = static_cast<std::uint8_t>(source.read(2)[0]);
   if (version < 1 || version > 3) fail("it has version {} of the .npy format, and 1 to 3 are known", version);
@@ -129,7 +129,7 @@ State read_npz(ZipReader& archive, const io::LoadOptions& options) {
     if (arrays.contains(key)) fail("it holds {} twice", excerpt(name));
     const auto read_array = [&] {
       if (!is_array(name)) fail_unknown("it is not a NumPy array; take it out of the archive");
-      const std::unique_ptr<Source> file = archive.open(name);
+      const std::unique_ptr<ByteSource> file = archive.open(name);
       Tensor values = read_npy(*file);
       if (file->remaining() > 0) fail("it is damaged: {} bytes follow its elements", file->remaining());
       return values;

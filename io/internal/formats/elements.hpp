@@ -24,7 +24,7 @@ void add_dimension(Shape& shape, std::int64_t size);
 /// The number of elements of a shape that a file declares. It throws past the limit.
 std::int64_t checked_numel(const Shape& shape);
 /// Reads a contiguous array. A `column_major` one keeps that order in memory.
-Array read_elements(Source& source, const ElementType& type, const Shape& shape, bool big_endian = false,
+Array read_elements(ByteSource& source, const ElementType& type, const Shape& shape, bool big_endian = false,
                     bool column_major = false);
 /// The memory of a contiguous array.
 std::string_view bytes_of(const Array& dense);

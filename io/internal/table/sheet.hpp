@@ -10,7 +10,7 @@ namespace xgrad::detail {
 /// What a `Table` holds: a file's text, cut into a rectangle of cells.
 struct Sheet {
   /// `source` starts the messages of later errors.
-  Sheet(std::string source, Input&& input, const io::CsvOptions& options);
+  Sheet(std::string source, InputFile&& input, const io::CsvOptions& options);
   Sheet(const Sheet&) = delete;
   Sheet& operator=(const Sheet&) = delete;
 

@@ -4,10 +4,10 @@
 #include <unordered_map>
 #include <unordered_set>
 #include <xgrad/autograd/internal/access.hpp>
-#include <xgrad/io/internal/elements.hpp>
-#include <xgrad/io/internal/formats.hpp>
+#include <xgrad/io/internal/formats/elements.hpp>
+#include <xgrad/io/internal/formats/formats.hpp>
+#include <xgrad/io/internal/formats/pickle.hpp>
 #include <xgrad/io/internal/limits.hpp>
-#include <xgrad/io/internal/pickle.hpp>
 #include <xgrad/io/internal/text.hpp>
 
 // A PyTorch file is a zip archive of one pickle, and of a file for each storage that the pickle's tensors view.
@@ -17,7 +17,7 @@ namespace {
 
 using pickle::Object;
 using Kind = Object::Kind;
-using OpenStorage = std::function<std::unique_ptr<Source>(const std::string&)>;
+using OpenStorage = std::function<std::unique_ptr<ByteSource>(const std::string&)>;
 
 [[noreturn]] void damaged() { fail("its pickle is damaged: an object has the wrong form"); }
 
@@ -310,7 +310,7 @@ class StateBuilder {
     auto& [stored_type, values] = storages_[key];
     if (stored_type == nullptr) {
       const std::int64_t length = element(id, 4, Kind::integer).integer / (dtype != nullptr ? type->size : 1);
-      const std::unique_ptr<Source> file = open_(std::string(key));
+      const std::unique_ptr<ByteSource> file = open_(std::string(key));
       stored_type = type;
       values = read_elements(*file, *type, {length}, big_endian_);
       if (file->remaining() > 0) fail("storage {} has more than its {} elements", excerpt(key), length);
@@ -343,7 +343,7 @@ class StateBuilder {
 
   Tensor byte_tensor(const Object* object) {
     std::istringstream bytes(raw_bytes(object));
-    Input input(bytes);
+    InputFile input(bytes);
     return make_tensor(read_elements(input, element_type(uint8), {input.size()}));
   }
 
@@ -355,7 +355,7 @@ class StateBuilder {
     if (type == nullptr) fail_unknown("it holds NumPy's dtype {}; save it as a list, with tolist()", excerpt(name));
     const bool big = element(dtype->state, 1, Kind::string).text == ">";
     std::istringstream bytes(raw_bytes(data));
-    Input input(bytes);
+    InputFile input(bytes);
     return make_tensor(read_elements(input, *type, shape, big, fortran_order));
   }
 
@@ -370,7 +370,7 @@ class StateBuilder {
 };
 
 std::string read_record(ZipReader& archive, const std::string& name) {
-  const std::unique_ptr<Source> file = archive.open(name);
+  const std::unique_ptr<ByteSource> file = archive.open(name);
   return file->read_description(file->remaining());
 }
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <charconv>
 #include <unordered_map>
+#include <xgrad/io/internal/formats/pickle.hpp>
 #include <xgrad/io/internal/input.hpp>
-#include <xgrad/io/internal/pickle.hpp>
 
 namespace xgrad::detail::pickle {
 

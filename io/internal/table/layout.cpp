@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <span>
 #include <unordered_map>
-#include <xgrad/io/internal/layout.hpp>
-#include <xgrad/io/internal/numerals.hpp>
+#include <xgrad/io/internal/table/layout.hpp>
+#include <xgrad/io/internal/table/numerals.hpp>
 #include <xgrad/io/internal/text.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
 
@@ -13,7 +13,7 @@
 namespace xgrad::detail {
 namespace {
 
-using Records = std::span<const Record>;
+using Records = std::span<const CsvRecord>;
 
 constexpr const char* header_advice = "set header_line to the line of the column names, or to 0 if there are none";
 
@@ -21,7 +21,7 @@ constexpr const char* header_advice = "set header_line to the line of the column
 std::size_t usual_size(Records rows) {
   std::unordered_map<std::size_t, std::size_t> counts;
   std::pair<std::size_t, std::size_t> best;
-  for (const Record& row : rows) {
+  for (const CsvRecord& row : rows) {
     const std::size_t size = row.cells.size();
     best = std::max(best, {counts[size] += size > 1 ? 2 : 1, size});
   }
@@ -31,7 +31,7 @@ std::size_t usual_size(Records rows) {
 /// For each of the first `width` columns, whether it has more numbers than words.
 std::vector<bool> numeric_columns(Records rows, std::size_t width) {
   std::vector<std::int64_t> votes(width);
-  for (const Record& row : rows) {
+  for (const CsvRecord& row : rows) {
     for (std::size_t i = 0; i < std::min(width, row.cells.size()); ++i) votes[i] += numeric_vote(row.cells[i]);
   }
   std::vector<bool> numeric(width);
@@ -42,27 +42,27 @@ std::vector<bool> numeric_columns(Records rows, std::size_t width) {
 /// Whether more than half of all cells pass a test.
 bool most_cells(Records rows, bool (*test)(std::string_view)) {
   std::int64_t balance = 0;
-  for (const Record& row : rows) balance += 2 * std::ranges::count_if(row.cells, test) - std::ssize(row.cells);
+  for (const CsvRecord& row : rows) balance += 2 * std::ranges::count_if(row.cells, test) - std::ssize(row.cells);
   return balance > 0;
 }
 
-bool has_numeral(const Record& row) { return std::ranges::any_of(row.cells, is_numeral); }
-bool has_word(const Record& row) { return std::ranges::any_of(row.cells, is_word); }
+bool has_numeral(const CsvRecord& row) { return std::ranges::any_of(row.cells, is_numeral); }
+bool has_word(const CsvRecord& row) { return std::ranges::any_of(row.cells, is_word); }
 bool is_fraction(std::string_view cell) { return cell.find_first_of(".,") != cell.npos && is_numeral(cell); }
 
 /// Whether a row of whole numbers stands above fractions, as years stand above measurements.
-bool is_unlike_body(const Record& row, Records body) {
+bool is_unlike_body(const CsvRecord& row, Records body) {
   return std::ranges::none_of(row.cells, is_fraction) && most_cells(body, is_fraction);
 }
 
 /// Whether the rows' first cells are 0, 1, 2 and so on, as in pandas, or 1, 2, 3 and so on, as in R.
 bool rows_are_numbered(Records rows) {
   std::size_t next = !rows.empty() && rows[0].cells[0] == "0" ? 0 : 1;
-  return std::ranges::all_of(rows, [&](const Record& row) { return row.cells[0] == std::to_string(next++); });
+  return std::ranges::all_of(rows, [&](const CsvRecord& row) { return row.cells[0] == std::to_string(next++); });
 }
 
 /// Whether a row names its columns 0, 1, 2 and so on, as pandas does, and something shows that these are not values.
-bool columns_are_numbered(const Record& row, Records body) {
+bool columns_are_numbered(const CsvRecord& row, Records body) {
   std::size_t next = 0;
   for (const std::string_view cell : row.cells) {
     if (is_numeral(cell) && cell != std::to_string(next++)) return false;
@@ -73,7 +73,7 @@ bool columns_are_numbered(const Record& row, Records body) {
 
 /// What a possible header has above the columns of numbers. Words there are the best sign of a header.
 struct AboveNumbers {
-  AboveNumbers(const Record& row, Records body) {
+  AboveNumbers(const CsvRecord& row, Records body) {
     const std::vector<bool> numeric = numeric_columns(body, row.cells.size());
     for (std::size_t i = 0; i < numeric.size(); ++i) {
       if (numeric[i] && !row.cells[i].empty()) ++(is_word(row.cells[i]) ? words : values);
@@ -96,8 +96,8 @@ std::size_t find_header(Records rows, std::size_t width) {
   for (int i = 0; i < longest_preamble; ++i) {
     const std::size_t next = next_full(header + 1);
     if (next == rows.size()) break;
-    const Record& row = rows[header];
-    const bool apart = std::any_of(&row + 1, &rows[next] + 1, [](const Record& r) { return r.after_gap; });
+    const CsvRecord& row = rows[header];
+    const bool apart = std::any_of(&row + 1, &rows[next] + 1, [](const CsvRecord& r) { return r.after_gap; });
     if (!apart && row.extent() <= rows[next].cells.size()) break;
     const AboveNumbers above(rows[next], rows.subspan(next + 1));
     if (above.words == 0 || above.values > 0 || has_numeral(rows[next])) break;
@@ -121,7 +121,7 @@ class Reading {
       doubt = "it has no rows of values";
     } else {
       size_ = usual_size(rows_);
-      for (const Record& row : rows_) {
+      for (const CsvRecord& row : rows_) {
         if (row.cells.size() == size_) layout.width = std::max(layout.width, row.extent());
       }
       choose_header(options, unescaped);
@@ -133,14 +133,14 @@ class Reading {
   /// Whether the separator stands in most rows below the first.
   bool splits_rows() const { return !rows_.empty() && usual_size(Records(rows_).subspan(1)) > 1; }
   bool splits_all() const {
-    return !rows_.empty() && std::ranges::all_of(rows_, [](const Record& row) { return row.cells.size() > 1; });
+    return !rows_.empty() && std::ranges::all_of(rows_, [](const CsvRecord& row) { return row.cells.size() > 1; });
   }
   bool splits_line(std::int64_t line) const {
-    return std::ranges::any_of(rows_, [&](const Record& row) { return row.line == line && row.extent() > 1; });
+    return std::ranges::any_of(rows_, [&](const CsvRecord& row) { return row.line == line && row.extent() > 1; });
   }
   bool is_mostly_numbers() const { return splits_rows() && most_cells(Records(rows_).subspan(1), is_numeral); }
 
-  Layout layout;
+  TableLayout layout;
   /// Why the header is in doubt, as the message of an error, or empty.
   std::string doubt;
   /// The header has words above columns of numbers.
@@ -158,10 +158,10 @@ class Reading {
                    std::deque<std::string>& unescaped) {
     constexpr std::size_t sampled_rows = 200;
     RecordReader reader(text, layout.separator, unescaped,
-                        [&](const Record& r) { return r.comment.starts_with(mark); });
+                        [&](const CsvRecord& r) { return r.comment.starts_with(mark); });
     comment_.reset();
     bool gap = false;
-    for (Record row; rows_.size() < sampled_rows && reader.next(row);) {
+    for (CsvRecord row; rows_.size() < sampled_rows && reader.next(row);) {
       gap = gap || row.after_gap || row.extent() == 0;
       if (row.line < first_line || row.is_markup() || (row.extent() == 0 && row.fault == nullptr)) continue;
       if (row.comment.empty()) {
@@ -173,8 +173,8 @@ class Reading {
   }
 
   /// The comment's cells without its '#', which stays only where it is a name by itself.
-  Record names_in_comment(std::deque<std::string>& unescaped) const {
-    Record names;
+  CsvRecord names_in_comment(std::deque<std::string>& unescaped) const {
+    CsvRecord names;
     RecordReader(comment_->comment.substr(1), layout.separator, unescaped).next(names);
     names.line = comment_->line;
     return names.cells.empty() || names.cells[0].empty() ? *comment_ : names;
@@ -184,7 +184,7 @@ class Reading {
   void choose_header(const io::CsvOptions& options, std::deque<std::string>& unescaped) {
     const Records rows = rows_;
     if (options.header_line == 0) return accept(nullptr, rows);
-    const Record names = comment_ ? names_in_comment(unescaped) : Record();
+    const CsvRecord names = comment_ ? names_in_comment(unescaped) : CsvRecord();
     if (comment_ && options.header_line) return accept(names.cells.size() < size_ ? &*comment_ : &names, rows);
     if (accept_row_names(options)) return;
     if (options.header_line) return accept(rows.data(), rows.subspan(1));
@@ -209,10 +209,10 @@ class Reading {
 
   /// Why the row at `first` may not be the header, or nothing.
   std::string header_doubt(std::size_t first) const {
-    const Record& header = rows_[first];
+    const CsvRecord& header = rows_[first];
     const Records body = Records(rows_).subspan(first + 1);
     const AboveNumbers above(header, body);
-    const Record* rival = std::find_if(rows_.data(), &header, [](const Record& row) { return row.filled() > 1; });
+    const CsvRecord* rival = std::find_if(rows_.data(), &header, [](const CsvRecord& row) { return row.filled() > 1; });
     if (above.words == 0 && rival != &header) {
       return message("line {} has {} columns, but line {} has {}; {}", rival->line, rival->extent(), header.line,
                      header.extent(), header_advice);
@@ -227,12 +227,12 @@ class Reading {
   /// R starts each row with its name, and leaves that column out of the header. A header that lacks its last name looks
   /// the same, so it takes a program's quotes, or an option, to read it this way. Returns whether it was.
   bool accept_row_names(const io::CsvOptions& options) {
-    const auto top = std::ranges::find_if(rows_, [&](const Record& row) { return row.cells.size() == size_; });
+    const auto top = std::ranges::find_if(rows_, [&](const CsvRecord& row) { return row.cells.size() == size_; });
     if (top == rows_.begin() || top[-1].extent() + 1 != size_ || top[-1].cells.size() + 1 != size_) return false;
     if (options.header_line && top[-1].line != options.header_line) return false;
     const Records body(top, rows_.end());
     numbered_rows = body.size() > 2 && rows_are_numbered(body);
-    const bool by_program = top[-1].quoted && (numbered_rows || std::ranges::all_of(body, &Record::quoted)) &&
+    const bool by_program = top[-1].quoted && (numbered_rows || std::ranges::all_of(body, &CsvRecord::quoted)) &&
                             has_numeral(*top) && AboveNumbers(*top, body.subspan(1)).words == 0;
     if (!options.row_names && !by_program && !(options.header_line && numbered_rows)) {
       row_names_advice_ =
@@ -240,7 +240,7 @@ class Reading {
                   layout.separator == ',' ? "; if the commas mark decimals, set decimal" : "");
       return false;
     }
-    Record header = top[-1];
+    CsvRecord header = top[-1];
     header.cells.insert(header.cells.begin(), "");
     accept(&header, body);
     plausible = true;
@@ -248,7 +248,7 @@ class Reading {
   }
 
   /// Settles on a header, or on none, and rates how well the rows fit it.
-  void accept(const Record* header, Records body) {
+  void accept(const CsvRecord* header, Records body) {
     const bool has_header_row = header != nullptr && body.data() != rows_.data();
     if (header != nullptr) {
       layout.width = std::max(header->extent(), std::min(layout.width, header->cells.size()));
@@ -258,17 +258,17 @@ class Reading {
       confirmed = has_header_row && AboveNumbers(*header, body).words > 0;
     }
     layout.numeric = numeric_columns(body, layout.width);
-    const auto rate = [&](const Record& row) {
+    const auto rate = [&](const CsvRecord& row) {
       score.first += row.fits(layout.width) ? 1 : -1;
       for (const std::string_view cell : row.cells) score.second += is_numeral(cell) ? cell.size() : 0;
     };
     if (header != nullptr) rate(*header);
-    for (const Record& row : body) rate(row);
+    for (const CsvRecord& row : body) rate(row);
     plausible = has_header_row ? header->quoted : score.second > 0;
   }
 
-  std::vector<Record> rows_;
-  std::optional<Record> comment_;
+  std::vector<CsvRecord> rows_;
+  std::optional<CsvRecord> comment_;
   std::size_t size_ = 0;  // the usual number of cells in a row
   std::string row_names_advice_;
 };
@@ -317,7 +317,7 @@ Reading best_reading(std::string_view text, const io::CsvOptions& options, std::
 
 }  // namespace
 
-bool Layout::is_comment(const Record& line) const {
+bool TableLayout::is_comment(const CsvRecord& line) const {
   if (line.line <= header_line || (width > 0 && numeric[0]) || (width > 1 && line.cells.size() == 1)) return true;
   if (!line.comment.starts_with("# ")) return false;
   if (!line.fits(width) || (width > 1 && line.extent() == 1)) return true;
@@ -327,7 +327,7 @@ bool Layout::is_comment(const Record& line) const {
   return false;
 }
 
-Layout find_layout(std::string_view text, const io::CsvOptions& options) {
+TableLayout find_layout(std::string_view text, const io::CsvOptions& options) {
   std::deque<std::string> unescaped;
   const Reading reading = best_reading(text, options, unescaped);
   if (!reading.doubt.empty()) fail("{}", reading.doubt);

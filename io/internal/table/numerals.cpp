@@ -3,7 +3,7 @@
 #include <charconv>
 #include <cmath>
 #include <numeric>
-#include <xgrad/io/internal/numerals.hpp>
+#include <xgrad/io/internal/table/numerals.hpp>
 #include <xgrad/io/internal/text.hpp>
 
 namespace xgrad::detail {

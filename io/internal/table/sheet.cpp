@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <xgrad/io/internal/layout.hpp>
-#include <xgrad/io/internal/numerals.hpp>
-#include <xgrad/io/internal/sheet.hpp>
+#include <xgrad/io/internal/table/layout.hpp>
+#include <xgrad/io/internal/table/numerals.hpp>
+#include <xgrad/io/internal/table/sheet.hpp>
 #include <xgrad/io/internal/text.hpp>
 
 namespace xgrad::detail {
@@ -24,13 +24,13 @@ void check_options(const io::CsvOptions& options) {
 
 /// Whether a line in a table of several columns is no row: the header again, from files that were joined, or a lone
 /// `""`.
-bool is_filler(const Record& row, const Layout& layout) {
+bool is_filler(const CsvRecord& row, const TableLayout& layout) {
   if (row.cells.size() == 1) return row.fault == nullptr && row.cells[0].empty();
   return row.fits(layout.names.size()) && !layout.names.empty() &&
          std::equal(layout.names.begin(), layout.names.end(), row.cells.begin());
 }
 
-void check_record(const Record& record, std::size_t width) {
+void check_record(const CsvRecord& record, std::size_t width) {
   if (record.fault != nullptr) fail("{}", record.describe_fault());
   if (record.cells.size() < width) {
     fail(
@@ -47,7 +47,7 @@ void check_record(const Record& record, std::size_t width) {
 }
 
 /// Drops the columns with neither name nor values, and names the others.
-void name_columns(Sheet& sheet, const Layout& layout) {
+void name_columns(Sheet& sheet, const TableLayout& layout) {
   std::vector<std::vector<std::string_view>> kept;
   for (std::size_t i = 0; i < sheet.columns.size(); ++i) {
     auto& cells = sheet.columns[i];
@@ -102,7 +102,7 @@ void refuse_totals(const Sheet& sheet) {
 
 }  // namespace
 
-Sheet::Sheet(std::string source, Input&& input, const io::CsvOptions& options)
+Sheet::Sheet(std::string source, InputFile&& input, const io::CsvOptions& options)
     : source(std::move(source)), decimal(options.decimal) {
   check_options(options);
   input.gunzip();
@@ -110,14 +110,14 @@ Sheet::Sheet(std::string source, Input&& input, const io::CsvOptions& options)
     fail("it is a workbook or a zip archive, not text; save the sheet as CSV");
   }
   text = decode_text(input.read(input.remaining()));
-  const Layout layout = find_layout(text, options);
+  const TableLayout layout = find_layout(text, options);
   separator = layout.separator;
 
-  RecordReader reader(text, separator, unescaped, [&](const Record& line) { return layout.is_comment(line); });
+  RecordReader reader(text, separator, unescaped, [&](const CsvRecord& line) { return layout.is_comment(line); });
 
   // A footer need not fit the table, so a second reader runs ahead of the first to find where it starts.
   std::optional<RecordReader> scout;
-  Record row;
+  CsvRecord row;
   if (options.skipfooter > 0) scout.emplace(reader);
   for (std::int64_t i = 0; i < options.skipfooter && scout->next(row);) ++i;
 

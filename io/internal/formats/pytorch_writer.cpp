@@ -2,11 +2,11 @@
 #include <bit>
 #include <map>
 #include <xgrad/autograd/internal/access.hpp>
-#include <xgrad/io/internal/elements.hpp>
-#include <xgrad/io/internal/formats.hpp>
+#include <xgrad/io/internal/formats/elements.hpp>
+#include <xgrad/io/internal/formats/formats.hpp>
+#include <xgrad/io/internal/formats/pickle.hpp>
 #include <xgrad/io/internal/limits.hpp>
 #include <xgrad/io/internal/output.hpp>
-#include <xgrad/io/internal/pickle.hpp>
 #include <xgrad/io/internal/text.hpp>
 
 namespace xgrad::detail {

@@ -1,28 +1,30 @@
 #include <algorithm>
-#include <xgrad/io/internal/numerals.hpp>
-#include <xgrad/io/internal/records.hpp>
+#include <xgrad/io/internal/table/numerals.hpp>
+#include <xgrad/io/internal/table/records.hpp>
 #include <xgrad/io/internal/text.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
 
 namespace xgrad::detail {
 
-std::size_t Record::extent() const {
+std::size_t CsvRecord::extent() const {
   std::size_t count = cells.size();
   while (count > 0 && cells[count - 1].empty()) --count;
   return count;
 }
 
-std::size_t Record::filled() const { return cells.size() - std::count(cells.begin(), cells.end(), std::string_view()); }
+std::size_t CsvRecord::filled() const {
+  return cells.size() - std::count(cells.begin(), cells.end(), std::string_view());
+}
 
-bool Record::is_markup() const {
+bool CsvRecord::is_markup() const {
   if (extent() != 1) return false;
   return cells[0] == "```" || cells[0] == "```csv" || cells[0] == "```tsv" ||
          (line == 1 && cells[0].size() <= 5 && fold_case(cells[0]).starts_with("sep="));
 }
 
-std::string Record::describe_fault() const { return message("line {}, column {}: {}", line, fault_cell + 1, fault); }
+std::string CsvRecord::describe_fault() const { return message("line {}, column {}: {}", line, fault_cell + 1, fault); }
 
-bool RecordReader::next(Record& record) {
+bool RecordReader::next(CsvRecord& record) {
   for (record.after_gap = false; at_ < text_.size(); record.after_gap = true) {
     record.line = line_;
     skip_spaces();
@@ -33,7 +35,7 @@ bool RecordReader::next(Record& record) {
   return false;
 }
 
-bool RecordReader::read_comment(Record& record) {
+bool RecordReader::read_comment(CsvRecord& record) {
   if (!is_comment_ || !text_.substr(at_).starts_with('#')) return false;
   const std::string_view line = text_.substr(at_, text_.find_first_of("\r\n", at_) - at_);
   RecordReader(line, separator_, unescaped_).read_cells(record);
@@ -43,7 +45,7 @@ bool RecordReader::read_comment(Record& record) {
   return true;
 }
 
-void RecordReader::read_cells(Record& record) {
+void RecordReader::read_cells(CsvRecord& record) {
   record.cells.clear();
   record.comment = {};
   record.fault = nullptr;
@@ -71,7 +73,7 @@ void RecordReader::skip_line_end() {
   }
 }
 
-std::string_view RecordReader::cell(Record& record) {
+std::string_view RecordReader::cell(CsvRecord& record) {
   skip_spaces();
   if (text_.substr(at_).starts_with("=\"")) ++at_;  // how Excel is told to keep leading zeros
   if (text_.substr(at_).starts_with('"')) return trim(quoted_cell(record));
@@ -82,7 +84,7 @@ std::string_view RecordReader::cell(Record& record) {
   return single_quoted ? trim(text.substr(1, text.size() - 2)) : text;
 }
 
-std::string_view RecordReader::quoted_cell(Record& record) {
+std::string_view RecordReader::quoted_cell(CsvRecord& record) {
   const auto note = [&](const char* fault) {
     if (record.fault != nullptr) return;
     record.fault = fault;

@@ -2,10 +2,10 @@
 #include <bit>
 #include <cstring>
 #include <xgrad/autograd/internal/access.hpp>
-#include <xgrad/io/internal/elements.hpp>
+#include <xgrad/io/internal/formats/elements.hpp>
+#include <xgrad/io/internal/formats/unknown.hpp>
 #include <xgrad/io/internal/limits.hpp>
 #include <xgrad/io/internal/text.hpp>
-#include <xgrad/io/internal/unknown.hpp>
 
 namespace xgrad::detail {
 namespace {
@@ -66,7 +66,8 @@ std::int64_t checked_numel(const Shape& shape) {
   return shape.numel();
 }
 
-Array read_elements(Source& source, const ElementType& type, const Shape& shape, bool big_endian, bool column_major) {
+Array read_elements(ByteSource& source, const ElementType& type, const Shape& shape, bool big_endian,
+                    bool column_major) {
   const std::int64_t bytes = checked_numel(shape) * type.size;
   source.require(bytes);
   Array values(shape, type.dtype);

@@ -10,7 +10,7 @@
 namespace xgrad::detail {
 
 /// One row of delimited text.
-struct Record {
+struct CsvRecord {
   std::vector<std::string_view> cells;
   /// Where it starts, counted from 1.
   std::int64_t line = 0;
@@ -41,14 +41,14 @@ struct Record {
 class RecordReader {
  public:
   /// Says whether a line that starts with '#' is a comment. It sees that line alone, whatever quotes it opens.
-  using CommentTest = std::function<bool(const Record&)>;
+  using CommentTest = std::function<bool(const CsvRecord&)>;
 
   /// Cells point into `text`, or into `unescaped` where they had doubled quotes.
   RecordReader(std::string_view text, char separator, std::deque<std::string>& unescaped, CommentTest is_comment = {})
       : text_(text), separator_(separator), unescaped_(unescaped), is_comment_(std::move(is_comment)) {}
 
   /// False at the end.
-  bool next(Record& record);
+  bool next(CsvRecord& record);
 
  private:
   bool at_line_end() const { return at_ == text_.size() || text_[at_] == '\n' || text_[at_] == '\r'; }
@@ -57,10 +57,10 @@ class RecordReader {
   }
   void skip_spaces();
   void skip_line_end();
-  bool read_comment(Record& record);
-  void read_cells(Record& record);
-  std::string_view cell(Record& record);
-  std::string_view quoted_cell(Record& record);
+  bool read_comment(CsvRecord& record);
+  void read_cells(CsvRecord& record);
+  std::string_view cell(CsvRecord& record);
+  std::string_view quoted_cell(CsvRecord& record);
 
   std::string_view text_;
   char separator_;
