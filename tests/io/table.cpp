@@ -280,6 +280,8 @@ TEST_CASE("rows that do not fit their header are not read in another way") {
     CHECK_ERROR("could be a column's name or a value; set header_line", table_of(text));
   }
   CHECK(table_of("0,1,2\n0.5,1.0,2.5\n").size() == 1);
+  CHECK_ERROR("line 1 could be a title or the column names", table_of("Report\n\nname\nann\nbob\n"));
+  CHECK(table_of("review\ngood; cheap\nbad\n").text("review") == Texts{"good; cheap", "bad"});
   CHECK(table_of("true,predicted\n1,0\n").size() == 1);
 }
 

@@ -217,6 +217,9 @@ class Reading {
       return message("line {} has {} columns, but line {} has {}; {}", rival->line, rival->extent(), header.line,
                      header.extent(), header_advice);
     }
+    if (above.words + above.values == 0 && body.size() > 1 && body[0].after_gap && !body[1].after_gap) {
+      return message("line {} could be a title or the column names; {}", header.line, header_advice);
+    }
     const bool has_values = has_numeral(header) ? above.words <= above.values : above.words == 0 && above.values > 0;
     if (!has_values || columns_are_numbered(header, body)) return {};
     const auto value = std::ranges::find_if(header.cells, [](auto cell) { return !cell.empty() && !is_word(cell); });
@@ -311,7 +314,13 @@ Reading best_reading(std::string_view text, const io::CsvOptions& options, std::
   const auto rules_out_single = [&](const Reading& other) {
     return other.splits_line(single.layout.header_line) || (other.numbered_rows && !options.decimal);
   };
-  if (!readings.empty() && (!single.confirmed || std::ranges::any_of(readings, rules_out_single))) return readings[0];
+  if (!readings.empty()) {
+    // In one column of text, a few cells may hold a separator. Such a reading starts lower down, and fits badly.
+    const Reading& best = readings[0];
+    const bool by_chance =
+        best.layout.header_line > single.layout.header_line && best.score.first <= 0 && !best.confirmed;
+    if ((!single.confirmed && !by_chance) || std::ranges::any_of(readings, rules_out_single)) return best;
+  }
   return spaced.is_mostly_numbers() && rules_out_single(spaced) ? spaced : single;
 }
 
