@@ -61,10 +61,11 @@ std::string_view take_character(std::string_view& text) {
 }
 
 bool is_utf8(std::string_view text) {
-  while (!text.empty()) {
+  for (;;) {
+    text.remove_prefix(std::ranges::find_if(text, [](char c) { return (c & 0x80U) != 0; }) - text.begin());  // ASCII
+    if (text.empty()) return true;
     if (take_code(text) < 0) return false;
   }
-  return true;
 }
 
 void require_utf8(std::string_view text) {

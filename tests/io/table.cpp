@@ -298,7 +298,7 @@ TEST_CASE("a line that starts with # is a comment unless it can be a row") {
     numbers("# a,b\nx,y\n1,2\n3,4\n", {"x", "y"});
     numbers("## v1\n#x,y\n1,2\n3,4\n", {"x", "y"});
     for (const std::string comment : {"# paused, resumed", "#old,99", "  # a,\"b", "#", "#1,2,3"}) {
-      numbers("x,y\n" + comment + "\n1,2\n" + comment + "\n3,4\n" + comment, {"x", "y"});
+      numbers(replace_all("x,y\n@\n1,2\n@\n3,4\n@", "@", comment), {"x", "y"});
     }
   }
   CHECK(table_of("# run one\n1,2\n3,4\n").numbers({"0", "1"}).to_vector<double>() == Values{1, 2, 3, 4});

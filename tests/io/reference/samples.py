@@ -188,7 +188,7 @@ def write(folder: Path) -> None:
     np.savez(folder / "dtypes.npz", **arrays)
     np.savez_compressed(folder / "compressed.npz", **arrays)
     odd = {"a": np.array(["a"]), "b": np.array([None]), "c": np.zeros(1, [("x", "f4")]), "d": np.array([2**63], "u8")}
-    np.savez_compressed(folder / "foreign.npz", **odd, last=arrays["float32"])
+    np.savez_compressed(folder / "foreign.npz", allow_pickle=True, **odd, last=arrays["float32"])
     float8 = torch.ones(5, dtype=torch.float8_e5m2)
     safetensors.torch.save_file({"a": float8, "last": counting("bool")}, folder / "foreign.safetensors")
     np.save(folder / "float32.npy", arrays["float32"])

@@ -11,7 +11,7 @@ import subprocess
 import sys
 
 import numpy as np
-import pandas as pd
+import pandas as pd  # type: ignore[import-untyped]
 
 R_PROGRAM = r"""
 d <- data.frame(x = c(1.5, -3, 5), y = c(25, 40, 6))
