@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/autograd/internal/hooks.hpp>
 #include <xgrad/distributed/data_parallel.hpp>
@@ -34,7 +35,9 @@ void average_bucket(const Channel& channel, const std::vector<Tensor>& params, s
 struct DataParallel::Replica {
   void average() const {
     const NoGradGuard no_grad;
-    channel->agree(account);
+    // The buckets depend on the dtypes, and a model may have been converted on only some ranks.
+    channel->agree(
+        message("{}, with {} parameters in float64", account, std::ranges::count(params, float64, &Tensor::dtype)));
     const Array users({params.size()}, int64);
     for (std::size_t i = 0; i < params.size(); ++i) users.as<std::int64_t>()[i] = params[i].grad().defined() ? 1 : 0;
     channel->all_reduce(users, ReduceOp::sum);
@@ -58,7 +61,8 @@ struct DataParallel::Replica {
   std::vector<Tensor> params;
   std::vector<Tensor> buffers;
   std::string account;
-  bool paused = false;
+  /// Each `NoSyncGuard` that lives, oldest first, and whether it is enabled.
+  std::vector<std::pair<const NoSyncGuard*, bool>> guards{};
 };
 
 DataParallel::DataParallel(const nn::Module& model, const World& world) : replica_(std::make_shared<Replica>()) {
@@ -80,8 +84,10 @@ DataParallel::DataParallel(const nn::Module& model, const World& world) : replic
   replica_->channel->broadcast(replica_->buffers, 0);
   if (world.size() == 1) return;
 
-  const auto request_average = [replica = replica_.get()](const Tensor& /*gradient*/) {
-    if (!replica->paused) after_backward(replica, [replica] { replica->average(); });
+  const auto request_average = [replica = std::weak_ptr(replica_)](const Tensor& /*gradient*/) {
+    const std::shared_ptr<Replica> alive = replica.lock();
+    if (alive && (alive->guards.empty() || !alive->guards.back().second))
+      after_backward(alive.get(), [alive] { alive->average(); });
   };
   for (const Tensor& param : replica_->params) {
     if (!param.is_floating_point()) continue;
@@ -101,9 +107,12 @@ void DataParallel::broadcast_buffers() const {
   replica_->channel->broadcast(replica_->buffers, 0);
 }
 
-NoSyncGuard::NoSyncGuard(const DataParallel& parallel, bool enabled)
-    : replica_(parallel.replica_), previous_(std::exchange(replica_->paused, enabled)) {}
+NoSyncGuard::NoSyncGuard(const DataParallel& parallel, bool enabled) : replica_(parallel.replica_) {
+  replica_->guards.emplace_back(this, enabled);
+}
 
-NoSyncGuard::~NoSyncGuard() { replica_->paused = previous_; }
+NoSyncGuard::~NoSyncGuard() {
+  std::erase_if(replica_->guards, [this](const auto& guard) { return guard.first == this; });
+}
 
 }  // namespace xgrad::distributed

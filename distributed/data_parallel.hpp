@@ -26,7 +26,8 @@ class DataParallel {
   std::vector<HookHandle> hooks_;
 };
 
-/// While it lives, gradients accumulate without traffic. The next `backward()` after it averages them all.
+/// While it lives, gradients accumulate without traffic. The next `backward()` after it averages them all. Of
+/// several guards the newest that lives decides, in whichever order they end.
 class NoSyncGuard {
  public:
   [[nodiscard]] explicit NoSyncGuard(const DataParallel& parallel, bool enabled = true);
@@ -36,7 +37,6 @@ class NoSyncGuard {
 
  private:
   std::shared_ptr<DataParallel::Replica> replica_;
-  bool previous_;
 };
 
 }  // namespace xgrad::distributed

@@ -10,17 +10,12 @@ namespace xgrad::distributed {
 
 using detail::fail;
 using detail::message;
-using optim::detail::OptimizerAccess;
+using optim::detail::states_of;
 
 namespace {
 
-std::shared_ptr<optim::detail::OptimizerCore> core_to_shard(const std::unique_ptr<optim::Optimizer>& inner) {
-  if (!inner) fail("Sharded: the inner optimizer is null");
-  if (OptimizerAccess::core(*inner)->couples_parameters) {
-    fail("Sharded: {} updates each parameter from all the others, so it cannot be shared out", inner->name());
-  }
-  return OptimizerAccess::core(*inner);
-}
+/// The rank that updates each parameter of a group, or -1 for none. It is empty until the group has been shared out.
+using Owners = std::vector<int>;
 
 /// Adds the entries of one rank's state dict. What all ranks hold alike, such as the options, is there already.
 void merge(State& whole, const State& share) {
@@ -37,63 +32,90 @@ void merge(State& whole, const State& share) {
 }  // namespace
 
 Sharded::Sharded(std::unique_ptr<Optimizer> inner, const World& world)
-    : Optimizer(core_to_shard(inner)), inner_(std::move(inner)), channel_(world.channel_), shares_(world.size()) {
-  std::vector<optim::ParamGroup*> groups;
-  for (optim::ParamGroup& group : param_groups()) groups.push_back(&group);
-  share_out(groups);
+    : Wrapper("Sharded", std::move(inner)), channel_(world.channel_), shares_(world.size()) {
+  if (Wrapper::couples_parameters()) {
+    fail("Sharded: {} updates each parameter from all the others, so it cannot be shared out", wrapped().name());
+  }
+  share_out();
   // A load keeps only this rank's share of whatever state there already is.
-  inner_->load_state_dict(inner_->state_dict());
-  OptimizerAccess::core(*this)->is_sharded = true;
+  wrapped().load_state_dict(wrapped().state_dict());
 }
 
-/// The largest parameter goes first, and each to the rank that has least.
-void Sharded::share_out(const std::vector<optim::ParamGroup*>& groups) {
-  std::string account = "parameters to share out for " + inner_->name();
-  std::vector<std::pair<Tensor, bool*>> waiting;
-  for (optim::ParamGroup* group : groups) {
-    for (std::size_t i = 0; i < group->params().size(); ++i) {
-      const Tensor& param = group->params()[i];
-      bool& excluded = OptimizerAccess::states(*group)[i].excluded;
-      // One that the optimizer's own filter leaves out stays untouched everywhere.
-      if (excluded) continue;
-      const std::string name = group->param_names().empty() ? std::to_string(i) : "'" + group->param_names()[i] + "'";
-      account += message("\nthe parameter {} of {} {}", name, param.dtype(), param.shape());
-      waiting.emplace_back(param, &excluded);
+/// Gives the parameters of new groups their ranks: the largest goes first, and each to the rank that has least.
+void Sharded::share_out() {
+  const auto is_new = [&](const optim::ParamGroup& group) {
+    return group_state<Owners>(group).size() != group.params().size();
+  };
+  if (std::ranges::none_of(param_groups(), is_new)) return;
+  std::string account = "parameters to share out for " + wrapped().name();
+  std::vector<std::int64_t> loads(shares_.size());
+  std::vector<std::pair<const optim::ParamGroup*, std::size_t>> waiting;
+  for (const optim::ParamGroup& group : param_groups()) {
+    for (std::size_t i = 0; i < group.params().size(); ++i) {
+      const Tensor& param = group.params()[i];
+      if (!is_new(group)) {
+        if (const int owner = group_state<Owners>(group)[i]; owner >= 0) loads[owner] += param.numel();
+      } else if (!states_of(group)[i].excluded) {  // one that the optimizer's own filter leaves out has no rank
+        account +=
+            message("\nthe parameter {} of {} {}", optim::detail::label_of(group, i), param.dtype(), param.shape());
+        waiting.emplace_back(&group, i);
+      }
     }
+    group_state<Owners>(group).reserve(group.params().size());
   }
   channel_->agree(account);
 
-  std::vector<std::int64_t> loads(shares_.size());
-  for (std::size_t rank = 0; rank < shares_.size(); ++rank) {
-    for (const Tensor& param : shares_[rank]) loads[rank] += param.numel();
-  }
-  std::ranges::stable_sort(waiting, std::greater(), [](const auto& entry) { return entry.first.numel(); });
-  for (const auto& [param, excluded] : waiting) {
-    const auto rank = std::ranges::min_element(loads) - loads.begin();
-    loads[rank] += param.numel();
-    shares_[rank].push_back(param);
-    *excluded = rank != channel_->place().rank;
+  for (const optim::ParamGroup& group : param_groups()) group_state<Owners>(group).resize(group.params().size(), -1);
+  const auto size_of = [](const auto& entry) { return entry.first->params()[entry.second].numel(); };
+  std::ranges::stable_sort(waiting, std::greater(), size_of);
+  for (const auto& entry : waiting) {
+    const auto rank = static_cast<int>(std::ranges::min_element(loads) - loads.begin());
+    loads[rank] += size_of(entry);
+    group_state<Owners>(*entry.first)[entry.second] = rank;
+    states_of(*entry.first)[entry.second].excluded = rank != channel_->place().rank;
   }
 }
 
 void Sharded::admit(optim::ParamGroup& group) {
-  OptimizerAccess::admit(*inner_, group);
-  share_out({&group});
+  Wrapper::admit(group);
+  share_out();
+}
+
+/// Fills `shares_`, and makes room for their messages.
+void Sharded::list_shares(detail::Array& room) {
+  share_out();
+  for (std::vector<Tensor>& share : shares_) share.clear();
+  for (const optim::ParamGroup& group : param_groups()) {
+    const Owners& owners = group_state<Owners>(group);
+    for (std::size_t i = 0; i < owners.size(); ++i) {
+      if (owners[i] < 0) continue;
+      detail::check_writable("step", detail::array(group.params()[i]));
+      shares_[owners[i]].push_back(group.params()[i]);
+    }
+  }
+  for (const std::vector<Tensor>& share : shares_) channel_->make_room(room, share);
 }
 
 Tensor Sharded::take_step(const Closure& closure) {
+  // All is allocated before the inner step, so that nothing fails after it.
+  detail::Array room;
+  list_shares(room);
+  std::string account = "a sharded step";
   for (const std::vector<Tensor>& share : shares_) {
-    for (const Tensor& param : share) detail::check_writable("step", detail::array(param));
+    std::int64_t bytes = 0;
+    for (const Tensor& param : share) bytes += param.numel() * element_size(param.dtype());
+    account += message("\na share of {} bytes", bytes);
   }
-  Tensor loss = inner_->step(closure);
-  channel_->agree("a sharded step");
-  for (int rank = 0; rank < std::ssize(shares_); ++rank) channel_->broadcast(shares_[rank], rank);
+  Tensor loss = wrapped().step(closure);
+  if (closure) list_shares(room);  // it may have changed the groups or the dtypes
+  channel_->agree(account);
+  for (int rank = 0; rank < std::ssize(shares_); ++rank) channel_->broadcast(shares_[rank], rank, room);
   return loss;
 }
 
 State Sharded::save() const {
   std::ostringstream own;
-  io::save(own, inner_->state_dict());
+  io::save(own, wrapped().state_dict());
   channel_->agree("a sharded optimizer's state_dict");
   State whole = State::dict();
   for (std::string& bytes : channel_->all_gather(std::move(own).str())) {
@@ -105,10 +127,11 @@ State Sharded::save() const {
 
 std::function<void()> Sharded::stage_load(const State& state) {
   // A rank checks only its own share, and none may load unless all can.
+  share_out();
   std::function<void()> load;
   std::string fault;
   try {
-    load = OptimizerAccess::stage_load(*inner_, state);
+    load = Wrapper::stage_load(state);
   } catch (const Error& error) {
     fault = error.what();
   }
@@ -121,7 +144,7 @@ std::function<void()> Sharded::stage_load(const State& state) {
 
 Tensor Sharded::eval_weight(const optim::ParamGroup& group, std::size_t index) const {
   const Tensor& param = group.params()[index];
-  const Tensor own = OptimizerAccess::eval_weight(*inner_, group, index);
+  const Tensor own = Wrapper::eval_weight(group, index);
   channel_->agree(message("evaluation weights of shape {}", param.shape()));
   const Tensor owner = full({}, own.defined() ? channel_->place().rank : -1);
   channel_->all_reduce(detail::array(owner), ReduceOp::max);
@@ -131,14 +154,6 @@ Tensor Sharded::eval_weight(const optim::ParamGroup& group, std::size_t index) c
   return weight;
 }
 
-std::string Sharded::name() const {
-  OptimizerAccess::core(*this);  // refuses one that has been moved from
-  return inner_->name();
-}
-
-std::string Sharded::repr() const {
-  OptimizerAccess::core(*this);
-  return message("Sharded (\nranks: {}\n{}\n)", shares_.size(), inner_->repr());
-}
+optim::Settings Sharded::settings() const { return {{"ranks", shares_.size()}}; }
 
 }  // namespace xgrad::distributed

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <xgrad/distributed/world.hpp>
-#include <xgrad/optim/optimizer.hpp>
+#include <xgrad/optim/wrapper.hpp>
 
 namespace xgrad::distributed {
 
@@ -11,17 +11,14 @@ namespace xgrad::distributed {
 ///
 /// Its state dict is the whole of the inner optimizer's, so it loads on any number of ranks, sharded or not. Every rank
 /// must take part in `step`, `state_dict`, `load_state_dict` and an `EvalWeightsGuard`.
-class Sharded : public optim::Optimizer {
+class Sharded : public optim::Wrapper {
  public:
   Sharded(std::unique_ptr<Optimizer> inner, const World& world);
   template <std::derived_from<Optimizer> Inner>
   Sharded(Inner inner, const World& world) : Sharded(std::make_unique<Inner>(std::move(inner)), world) {}
 
-  /// The wrapped optimizer, whose own state dict holds this rank's share.
-  const Optimizer& inner() const { return *inner_; }
-  /// The inner optimizer's.
-  std::string name() const override;
-  std::string repr() const override;
+  /// The inner optimizer's, whose own state dict holds this rank's share.
+  std::string name() const override { return inner().name(); }
 
  private:
   Tensor take_step(const Closure& closure) override;
@@ -29,11 +26,15 @@ class Sharded : public optim::Optimizer {
   State save() const override;
   std::function<void()> stage_load(const State& state) override;
   Tensor eval_weight(const optim::ParamGroup& group, std::size_t index) const override;
-  void share_out(const std::vector<optim::ParamGroup*>& groups);
+  optim::Settings settings() const override;
+  /// A wrapper outside this one would change weights that the other ranks never learn of.
+  bool can_be_wrapped() const override { return false; }
+  void share_out();
+  void list_shares(xgrad::detail::Array& room);
 
-  std::unique_ptr<Optimizer> inner_;
   std::shared_ptr<xgrad::detail::Channel> channel_;
-  std::vector<std::vector<Tensor>> shares_;  // by rank
+  /// The parameters of each rank, as of the last `list_shares`.
+  std::vector<std::vector<Tensor>> shares_;
 };
 
 }  // namespace xgrad::distributed

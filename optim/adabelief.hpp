@@ -1,6 +1,6 @@
 #pragma once
 
-#include <xgrad/optim/elementwise.hpp>
+#include <xgrad/optim/radam.hpp>
 
 namespace xgrad::optim {
 
@@ -13,6 +13,8 @@ struct AdaBeliefOptions {
   double weight_decay = 0;
   bool maximize = false, master_weights = false, skip_nonfinite = false;
   std::optional<double> max_grad_norm{};
+  /// Starts as momentum SGD and then damps the step, as `RAdam` does. The authors' code has it on.
+  bool rectify = false;
 };
 
 namespace detail {
@@ -23,24 +25,32 @@ struct AdaBeliefRule {
     return {{"lr", o.lr, non_negative},
             {"betas", o.betas, below_one},
             {"eps", o.eps, non_negative},
-            {"weight_decay", o.weight_decay, non_negative}};
+            {"weight_decay", o.weight_decay, non_negative},
+            {"rectify", o.rectify}};
   }
   static StateLayout state(const Options& /*o*/) { return {{"exp_avg"}, {"exp_avg_var"}}; }
 
   double beta1, beta2, eps, shrink, step_size, root_scale;
+  bool adaptive = true;
   AdaBeliefRule(const Options& o, std::int64_t step)
       : beta1(o.betas[0]),
         beta2(o.betas[1]),
         eps(o.eps),
         shrink(1 - o.lr * o.weight_decay),
         step_size(o.lr / bias_correction(beta1, step)),
-        root_scale(1 / std::sqrt(bias_correction(beta2, step))) {}
+        root_scale(1 / std::sqrt(bias_correction(beta2, step))) {
+    if (!o.rectify) return;
+    const std::optional<double> damping = rectification(beta2, step);
+    adaptive = damping.has_value();
+    step_size *= damping.value_or(1);
+    root_scale = 1;
+  }
 
   template <class P>
   void update(P& p, P g, P& m, P& v) const {
     m = lerp(m, g, 1 - beta1);
     v = beta2 * v + (1 - beta2) * (g - m) * (g - m) + eps;
-    p = shrink * p - step_size * m / (sqrt(v) * root_scale + eps);
+    p = shrink * p - (adaptive ? step_size * m / (sqrt(v) * root_scale + eps) : step_size * m);
   }
 };
 extern template const RuleTable& rule_table<AdaBeliefRule>();

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cfloat>
-#include <xgrad/autograd/factories.hpp>
 #include <xgrad/optim/adafactor.hpp>
 #include <xgrad/optim/internal/core.hpp>
+#include <xgrad/tensor/internal/copy.hpp>
 
 namespace xgrad::optim {
 namespace {
@@ -17,24 +17,44 @@ struct AdafactorDescription {
             {"d", o.d, {.low = 1}},
             {"weight_decay", o.weight_decay, non_negative}};
   }
-  static const char* conflict(const Options& o) { return o.eps[1] ? nullptr : "the second of eps must be set"; }
+  static Conflict conflict(const Options& o) {
+    return o.eps[1] ? Conflict() : Conflict("the second of eps must be set", {"eps"});
+  }
 };
 
-/// Turns the estimate of `g²` into the direction, in place, and sums its squares.
+/// Turns one factor of the estimate of `g²` into the direction, in place, and sums its squares.
 struct Normalize {
   static constexpr bool sums = true;
   double floor;
+  bool has_second_factor;
   template <class P>
-  P update(P& estimate, const P& g) const {
+  P update(P& estimate, const P& g, P& second_factor) const {
+    if (has_second_factor) estimate *= second_factor;
     estimate = select(g == 0, g, g / sqrt(max(floor, estimate)));
     return estimate * estimate;
   }
 };
 
+/// A parameter's second moments after this step. The estimate of `g²` is `factor`, times `columns` if there are any.
+struct SecondMoments {
+  Tensor rows, columns, factor;
+};
+
+/// The moving average that `fresh` leads to, computed in the memory of `fresh`.
+Tensor averaged(const Tensor& old, const Tensor& fresh, double weight) {
+  Tensor result = fresh.contiguous();
+  detail::mix(result, weight, old, 1 - weight);
+  return result;
+}
+
+double first_eps(const AdafactorOptions& o, DType dtype) {
+  return o.eps[0].value_or(dtype == float64 ? DBL_EPSILON : FLT_EPSILON);
+}
+
 }  // namespace
 
 Adafactor::Adafactor(const Params& params, const Options& options)
-    : Tensorwise(params, OptionSet::of<AdafactorDescription>(options)) {}
+    : Tensorwise(params, OptionSet::of<AdafactorDescription>(options), Backup::none) {}
 
 StateLayout Adafactor::layout(const ParamGroup& /*group*/, const Tensor& param) const {
   if (param.dim() < 2) return {{"variance"}};
@@ -42,29 +62,46 @@ StateLayout Adafactor::layout(const ParamGroup& /*group*/, const Tensor& param) 
 }
 
 void Adafactor::update(const std::vector<Update>& updates) {
-  for (const auto& [group, p, g, state, step] : updates) {
+  std::vector<SecondMoments> moments(updates.size());
+  for (std::size_t i = 0; i < updates.size(); ++i) {
+    const auto& [group, p, g, state, step] = updates[i];
     if (p.numel() == 0) continue;
     const auto& o = group.as<Options>();
-    const auto t = static_cast<double>(step);
-    const double fresh = std::pow(t, o.beta2_decay);
-    const double eps = o.eps[0].value_or(p.dtype() == float64 ? DBL_EPSILON : FLT_EPSILON);
-    const double root_size = std::sqrt(static_cast<double>(p.numel()));
-
-    Tensor direction = g * g;
+    const double weight = std::pow(static_cast<double>(step), o.beta2_decay);
+    const Tensor squares = g * g;
+    auto& [rows, columns, factor] = moments[i];
     if (p.dim() < 2) {
-      detail::mix(state[0], 1 - fresh, direction, fresh);
-      direction.copy_(state[0]);
+      rows = factor = averaged(state[0], squares, weight);
     } else {
-      detail::mix(state[0], 1 - fresh, direction.mean(-1, /*keepdim=*/true), fresh);
-      detail::mix(state[1], 1 - fresh, direction.mean(-2, /*keepdim=*/true), fresh);
-      direction = (state[0] / state[0].mean(-2, /*keepdim=*/true).clamp(eps) * state[1]).contiguous();
+      rows = averaged(state[0], squares.mean(-1, /*keepdim=*/true), weight);
+      columns = averaged(state[1], squares.mean(-2, /*keepdim=*/true), weight);
+      factor = rows / rows.mean(-2, /*keepdim=*/true).clamp(first_eps(o, p.dtype()));
     }
-    const Normalize normalize{eps * eps};
-    detail::Pass& pass = detail::scratch_pass();
-    pass.add(normalize, direction, g);
-    const double excess = std::max(1.0, std::sqrt(pass.sum()) / (root_size * o.d));
-    const double size = std::max(o.eps[1].value_or(0), detail::total_norm(p) / root_size);
-    detail::mix(p, 1 - o.lr * o.weight_decay, direction, -size * std::min(o.lr, 1 / std::sqrt(t)) / excess);
+  }
+  const std::vector<Tensor> directions = scratch_for(updates);
+  const std::vector<Tensor> second_factors = scratch_for(updates);
+
+  // Nothing can fail from here on.
+  using detail::array;
+  for (std::size_t i = 0; i < updates.size(); ++i) {
+    const auto& [group, p, g, state, step] = updates[i];
+    if (p.numel() == 0) continue;
+    const auto& o = group.as<Options>();
+    const auto& [rows, columns, factor] = moments[i];
+    copy(array(state[0]), array(rows));
+    copy(array(directions[i]), array(factor));
+    if (columns.defined()) {
+      copy(array(state[1]), array(columns));
+      copy(array(second_factors[i]), array(columns));
+    }
+    const double eps = first_eps(o, p.dtype());
+    const std::array<void*, 1> buffers{array(second_factors[i]).data};
+    const double squares = detail::apply(Normalize{eps * eps, columns.defined()}, directions[i], g, {buffers});
+    const double root_size = std::sqrt(static_cast<double>(p.numel()));
+    const double excess = std::max(1.0, std::sqrt(squares) / (root_size * o.d));
+    const double size = std::max(o.eps[1].value_or(0), detail::norm_of(p) / root_size);
+    const double rate = std::min(o.lr, 1 / std::sqrt(static_cast<double>(step)));
+    detail::mix(p, 1 - o.lr * o.weight_decay, directions[i], -size * rate / excess);
   }
 }
 

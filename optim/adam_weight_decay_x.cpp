@@ -1,4 +1,3 @@
-#include <set>
 #include <xgrad/optim/adam_weight_decay_x.hpp>
 #include <xgrad/optim/internal/core.hpp>
 
@@ -22,15 +21,18 @@ AdamWeightDecayX::AdamWeightDecayX(const Params& params, const Options& options)
 }
 
 void AdamWeightDecayX::admit(ParamGroup& group) {
-  std::set<std::string_view> names;
-  for_each_named(param_groups(), [&](std::size_t /*id*/, const std::string& name) {
-    if (!names.insert(name).second)
-      detail::fail("AdamWeightDecayX: its state goes by name, but '{}' names two parameters", name);
-  });
+  for (const std::string& name : group.param_names()) {
+    // The first to have had this name may have been dropped since.
+    if (names_seen_.insert(name).second) continue;
+    int count = 0;
+    for_each_named(param_groups(),
+                   [&](std::size_t /*id*/, const std::string& other) { count += other == name ? 1 : 0; });
+    if (count > 1) detail::fail("AdamWeightDecayX: its state goes by name, but '{}' names two parameters", name);
+  }
   const auto& filter = group.as<Options>().filter;
   for (std::size_t i = 0; filter && i < group.params().size(); ++i) {
     const std::string name = group.param_names().empty() ? "" : group.param_names()[i];
-    detail::OptimizerAccess::states(group)[i].excluded = !filter(name, group.params()[i]);
+    detail::states_of(group)[i].excluded = !filter(name, group.params()[i]);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <xgrad/optim/adam.hpp>
 
 namespace xgrad::optim {
@@ -57,6 +58,7 @@ class AdamWeightDecayX : public Elementwise<detail::AdamWeightDecayXRule> {
   std::function<void()> stage_load(const State& state) override;
 
   std::int64_t global_step_ = 0;
+  std::set<std::string> names_seen_;
 };
 
 }  // namespace xgrad::optim

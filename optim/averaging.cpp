@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <xgrad/autograd/grad_mode.hpp>
 #include <xgrad/optim/averaging.hpp>
 #include <xgrad/optim/internal/core.hpp>
 #include <xgrad/tensor/internal/copy.hpp>
+#include <xgrad/tensor/internal/dims.hpp>
 
 namespace xgrad::optim {
 namespace {
@@ -21,20 +21,26 @@ struct Approach {
 /// Moves each target the fraction `weight` of the way to its source.
 void approach(TensorList targets, TensorList sources, double weight) {
   const Approach rule{weight};
+  const detail::FloatModeGuard mode;
+  detail::FusedUpdate fused;
+  fused.expect_repeats();
   std::vector<Tensor> converted;
-  detail::Pass& pass = detail::scratch_pass();
+  std::vector<std::pair<Tensor, Tensor>> copied;
   for (std::size_t i = 0; i < targets.size(); ++i) {
     const Tensor& target = targets[i];
+    const Tensor& source = sources[i];
     if (weight == 1 || !target.is_floating_point()) {
-      if (array(target).data != array(sources[i]).data) detail::copy(array(target), array(sources[i]));
-    } else if (target.dtype() == sources[i].dtype()) {
-      pass.add(rule, target, sources[i]);
+      copied.emplace_back(target,
+                          overlap(array(target), array(source)) ? detail::copy_as(source, source.dtype()) : source);
+    } else if (target.dtype() == source.dtype()) {
+      fused.add(rule, array(target), array(source));
     } else {
-      pass.add(rule, target, converted.emplace_back(detail::copy_as(sources[i], target.dtype())));
+      fused.add(rule, array(target), array(converted.emplace_back(detail::copy_as(source, target.dtype()))));
     }
-    const detail::Output counted(array(target));
   }
-  pass.run();
+  // Nothing can fail from here on.
+  fused.run();
+  for (const auto& [target, source] : copied) copy(array(target), array(source));
 }
 
 DType average_type(const Tensor& weight) {
@@ -65,15 +71,16 @@ WeightAverage::WeightAverage(std::vector<Tensor> weights, const AverageOptions& 
 }
 
 void WeightAverage::update() {
-  for (const Tensor& weight : weights_) detail::check_not_evaluating("WeightAverage::update", weight);
-  if (count_ == 0) {
-    std::vector<Tensor> copies;
-    copies.reserve(weights_.size());
-    for (const Tensor& weight : weights_) copies.push_back(detail::copy_as(weight, average_type(weight)));
-    averages_ = std::move(copies);
-  } else {
-    approach(averages_, weights_, options_.decay ? 1 - *options_.decay : 1 / static_cast<double>(count_ + 1));
+  detail::check_not_evaluating("WeightAverage::update", weights_);
+  std::vector<Tensor> averages = count_ > 0 ? averages_ : weights_;
+  for (std::size_t i = 0; i < averages.size(); ++i) {
+    // The averages follow their model into another dtype.
+    const DType dtype = average_type(weights_[i]);
+    if (count_ == 0 || averages[i].dtype() != dtype) averages[i] = detail::copy_as(averages[i], dtype);
   }
+  if (count_ > 0)
+    approach(averages, weights_, options_.decay ? 1 - *options_.decay : 1 / static_cast<double>(count_ + 1));
+  averages_ = std::move(averages);
   ++count_;
 }
 
@@ -97,55 +104,6 @@ void WeightAverage::load_state_dict(const State& state) {
   }
   averages_ = std::move(averages);
   count_ = count;
-}
-
-EvalWeightsGuard::EvalWeightsGuard(const Optimizer& optimizer) : core_(detail::OptimizerAccess::core(optimizer)) {
-  const NoGradGuard no_grad;
-  std::vector<Tensor> weights;
-  std::vector<Tensor> replacements;
-  for (const ParamGroup& group : optimizer.param_groups()) {
-    for (std::size_t i = 0; i < group.params().size(); ++i) {
-      weights.push_back(group.params()[i]);
-      replacements.push_back(detail::OptimizerAccess::eval_weight(optimizer, group, i));
-    }
-  }
-  swap_in(weights, replacements);
-  core_->evaluating = true;
-}
-
-EvalWeightsGuard::EvalWeightsGuard(const WeightAverage& average) {
-  swap_in(average.weights_, average.count_ > 0 ? average.averages_ : std::vector<Tensor>(average.weights_.size()));
-}
-
-void EvalWeightsGuard::swap_in(const std::vector<Tensor>& weights, const std::vector<Tensor>& replacements) {
-  // All that can fail comes before the first write. A read-only weight has never moved, and needs no replacing.
-  const auto replaced = [&](std::size_t i) {
-    return replacements[i].defined() && array(weights[i]).storage->read_only == detail::ReadOnly::no;
-  };
-  for (std::size_t i = 0; i < weights.size(); ++i) {
-    detail::check_not_evaluating("EvalWeightsGuard", weights[i]);
-    if (!replaced(i)) continue;
-    check_writable("EvalWeightsGuard", array(weights[i]));
-    originals_.emplace_back(weights[i], detail::copy_as(weights[i], weights[i].dtype()));
-  }
-  locked_.reserve(weights.size());
-  for (std::size_t i = 0; i < weights.size(); ++i) {
-    if (!replaced(i)) continue;
-    detail::copy(array(weights[i]), array(replacements[i]));
-  }
-  for (const Tensor& weight : weights) {
-    const auto& storage = array(weight).storage;
-    if (storage->read_only == detail::ReadOnly::no)
-      locked_.emplace_back(storage)->read_only = detail::ReadOnly::eval_weights;
-  }
-}
-
-EvalWeightsGuard::~EvalWeightsGuard() {
-  for (const auto& storage : locked_) storage->read_only = detail::ReadOnly::no;
-  for (const auto& [weight, original] : originals_) {
-    detail::copy(array(weight), array(original));
-  }
-  if (core_) core_->evaluating = false;
 }
 
 }  // namespace xgrad::optim

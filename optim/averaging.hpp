@@ -55,9 +55,9 @@ class EvalWeightsGuard {
   ~EvalWeightsGuard();
 
  private:
-  void swap_in(const std::vector<Tensor>& weights, const std::vector<Tensor>& replacements);
+  void swap_in(const std::vector<Tensor>& replacements);
 
-  std::shared_ptr<detail::OptimizerCore> core_;
+  std::vector<Tensor> weights_;
   /// Each weight that was replaced, and its own values.
   std::vector<std::pair<Tensor, Tensor>> originals_;
   std::vector<detail::Ref<detail::Storage>> locked_;

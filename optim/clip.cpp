@@ -1,20 +1,13 @@
 #include <algorithm>
 #include <xgrad/optim/clip.hpp>
 #include <xgrad/optim/internal/core.hpp>
+#include <xgrad/tensor/internal/dims.hpp>
 
 namespace xgrad::optim {
 namespace {
 
 using detail::Array;
 using detail::PoolVector;
-
-struct Scale {
-  double first, second;
-  template <class P>
-  void update(P& x, const P& /*same*/) const {
-    x = x * first * second;
-  }
-};
 
 struct Clamp {
   double limit;
@@ -55,16 +48,18 @@ PoolVector<const Array*> gradients_of(const char* op, TensorList parameters) {
 }
 
 template <class Rule>
-void rewrite(const char* op, PoolVector<const Array*> grads, const Rule& rule) {
+void rewrite(const char* op, PoolVector<const Array*> grads, const Rule& rule, double scale = 1) {
   // `set_grad` can give two parameters one gradient.
-  drop_repeats(grads,
-               [](const Array* grad) { return std::pair(reinterpret_cast<std::uintptr_t>(grad->data), grad->numel); });
-  for (const Array* grad : grads) check_writable(op, *grad);
-  detail::Pass& pass = detail::scratch_pass();
+  drop_repeats(grads, [](const Array* grad) {
+    return std::tuple(reinterpret_cast<std::uintptr_t>(grad->data), grad->numel,
+                      detail::span(grad->shape, grad->strides));
+  });
+  detail::FusedUpdate fused;
   for (const Array* grad : grads) {
-    pass.add(rule, *detail::Output(*grad), *grad);
+    check_writable(op, *grad);
+    fused.add(rule, *grad, *grad, {.grad_scale = scale});
   }
-  pass.run();
+  fused.run();
 }
 
 }  // namespace
@@ -72,6 +67,7 @@ void rewrite(const char* op, PoolVector<const Array*> grads, const Rule& rule) {
 double clip_grad_norm_(TensorList parameters, double max_norm, const ClipOptions& options) {
   constexpr const char* op = "clip_grad_norm_";
   const detail::OpScope scope(op);
+  const detail::FloatModeGuard mode;
   constexpr double infinity = std::numeric_limits<double>::infinity();
   if (max_norm != infinity) detail::check_range(op, "max_norm", max_norm, non_negative);
   if (options.norm_type != infinity) detail::check_range(op, "norm_type", options.norm_type, positive);
@@ -81,15 +77,14 @@ double clip_grad_norm_(TensorList parameters, double max_norm, const ClipOptions
     detail::fail("{}: the gradients' norm of order {} is {}, so they cannot be clipped", op, options.norm_type, norm);
   }
   const double factor = detail::clip_factor(norm, max_norm);
-  // A factor too small for a float32 is applied in two halves.
-  const Scale scale = factor < 1e-30 ? Scale{std::sqrt(factor), std::sqrt(factor)} : Scale{factor, 1};
-  if (factor < 1) rewrite(op, std::move(grads), scale);
+  if (factor < 1) rewrite(op, std::move(grads), detail::ScaledCopy(), factor);
   return norm;
 }
 
 void clip_grad_value_(TensorList parameters, double clip_value) {
   constexpr const char* op = "clip_grad_value_";
   const detail::OpScope scope(op);
+  const detail::FloatModeGuard mode;
   if (clip_value == std::numeric_limits<double>::infinity()) return;
   detail::check_range(op, "clip_value", clip_value, non_negative);
   rewrite(op, gradients_of(op, parameters), Clamp{clip_value});

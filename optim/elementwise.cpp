@@ -1,12 +1,38 @@
+#include <forward_list>
 #include <xgrad/optim/internal/core.hpp>
 
 namespace xgrad::optim::detail {
+namespace {
+
+/// One bit for each buffer that is needed. The loop reads every buffer at the parameter's own positions, so no layout
+/// is used that has not passed here.
+std::uint32_t needed_buffers(const StateLayout& layout, const char* owner) {
+  if (layout.buffers.size() > max_rule_buffers) {
+    fail("{}: an Elementwise rule has at most {} buffers, but has {}", owner, max_rule_buffers, layout.buffers.size());
+  }
+  std::uint32_t bits = 0;
+  for (std::size_t i = 0; i < layout.buffers.size(); ++i) {
+    const Buffer& buffer = layout.buffers[i];
+    if (buffer.name != nullptr && (buffer.reduced_dim != 0 || buffer.shape)) {
+      fail(
+          "{}: an Elementwise rule's buffers have the parameter's shape, but '{}' sets reduced_dim or shape; "
+          "derive from Tensorwise",
+          owner, buffer.name);
+    }
+    if (is_needed(buffer)) bits |= 1U << i;
+  }
+  return bits;
+}
+
+}  // namespace
 
 RuleDriver::RuleDriver(const Params& params, const RuleTable& table, const void* options)
-    : Optimizer(params, table.describe(options)), table_(&table) {}
+    : Optimizer(params, table.describe(options)), table_(&table) {
+  needed_buffers(table.layout(options_of(defaults())), options_of(defaults()).owner);
+}
 
 StateLayout RuleDriver::layout(const ParamGroup& group, const Tensor& /*param*/) const {
-  return table_->layout(OptimizerAccess::options(group));
+  return table_->layout(options_of(group));
 }
 
 Tensor RuleDriver::take_step(const Closure& closure) {
@@ -16,49 +42,61 @@ Tensor RuleDriver::take_step(const Closure& closure) {
 }
 
 bool RuleDriver::run_rule(std::int64_t shared_step) {
-  OptimizerCore& shared = *OptimizerAccess::core(*this);
-  if (!shared.collect()) return false;
+  const FloatModeGuard mode;
+  auto& [pending, rules, fused] = workspace();
+  if (!collect_pending(*core_of(*this), pending)) return false;
 
-  shared.pass.clear();
-  shared.coefficients.clear();
-  for (auto each = shared.pending.begin(); each != shared.pending.end();) {
+  fused.clear();
+  std::size_t rule_count = 0;
+  // States that needed new buffers, and the places where they go once nothing can fail.
+  std::forward_list<std::pair<ParamState*, ParamState>> refitted;
+  for (auto each = pending.begin(); each != pending.end();) {
     const ParamGroup& group = *each->group;
-    const AnyOptions& options = OptimizerAccess::options(group);
-    const StateLayout buffers = table_->layout(options);
-    const unsigned in_use = buffers_in_use(buffers, group);
-    DType dtype = boolean;
-    Kernel kernel = nullptr;
-    for (Coefficients* last = nullptr; each != shared.pending.end() && each->group == &group; ++each) {
-      ParamState& state = *each->state;
-      fit(state, buffers, in_use, *each->param);
-      const std::int64_t step = shared_step != 0 ? shared_step : state.step + 1;
+    const AnyOptions& options = options_of(group);
+    const StateLayout layout = table_->layout(options);
+    StateKey key{
+        .buffers = needed_buffers(layout, options.owner), .dtype = boolean, .master_weights = *options.master_weights};
+    RuleKernel kernel = nullptr;
+    for (PreparedRule* last = nullptr; each != pending.end() && each->group == &group; ++each) {
+      const TensorImpl& param = impl(*each->param);
+      if (key.dtype != param.array.dtype) kernel = table_->kernel(key.dtype = param.array.dtype);
+      key.numel = param.array.numel;
+      const ParamState* state = each->state;
+      if (state->key != key) {
+        ParamState& fresh =
+            refitted.emplace_front(each->state, fitted(*state, layout, key.master_weights, *each->param)).second;
+        fresh.key = key;
+        state = &fresh;
+      }
+      const std::int64_t step = shared_step != 0 ? shared_step : state->step + 1;
       // Neighbours nearly always share their coefficients.
-      if (last == nullptr || step != last->step || state.scalars != last->before) {
-        last = shared.coefficients.emplace_back(Ref<Coefficients>::make()).get();
+      if (last == nullptr || step != last->step || state->scalars != last->before) {
+        if (rule_count == rules.size()) rules.push_back(std::make_unique<PreparedRule>());
+        last = rules[rule_count++].get();
+        last->params = 0;
         last->step = step;
-        last->kept_step = buffers.counts_steps ? step : 1;
-        last->before = last->after = state.scalars;
+        last->kept_step = layout.counts_steps ? step : 1;
+        last->before = last->after = state->scalars;
         table_->prepare(last->rule, options, step, last->after);
       }
-      ++last->users;
-      if (state.dtype != dtype) kernel = table_->kernel(dtype = state.dtype);
-      const TensorImpl& param = impl(*each->param);
-      shared.pass.add(kernel, &last->rule, Output(param.array), param.grad->array,
-                      {.master = state.master.defined() ? array(state.master).as<float>() : nullptr,
-                       .buffers = state.data,
-                       .grad_scale = each->grad_scale});
+      ++last->params;
+      // A gradient that has a gradient may be one of the parameters.
+      if (param.grad->grad) fused.expect_repeats();
+      fused.add(kernel, &last->rule, param.array, param.grad->array,
+                {.buffers = state->buffers.addresses, .master = master_of(*state), .grad_scale = each->grad_scale});
     }
   }
 
   // Nothing can fail from here on.
-  auto each = shared.pending.begin();
-  for (const Ref<Coefficients>& used : shared.coefficients) {
-    for (const auto end = each + used->users; each != end; ++each) {
-      each->state->step = used->kept_step;
-      each->state->scalars = used->after;
+  for (auto& [place, fresh] : refitted) *place = std::move(fresh);
+  auto each = pending.begin();
+  for (const auto& rule : std::span(rules).first(rule_count)) {
+    for (const auto end = each + rule->params; each != end; ++each) {
+      each->state->step = rule->kept_step;
+      each->state->scalars = rule->after;
     }
   }
-  shared.pass.run(/*flush=*/true);
+  fused.run(Denormals::flush);
   return true;
 }
 

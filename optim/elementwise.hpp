@@ -25,7 +25,7 @@ struct RuleTable {
   OptionSet (*describe)(const void* options);
   StateLayout (*layout)(const AnyOptions& options);
   void (*prepare)(RuleStorage& rule, const AnyOptions& options, std::int64_t step, Scalars& scalars);
-  Kernel (*kernel)(DType dtype);
+  RuleKernel (*kernel)(DType dtype);
 };
 
 /// An `extern template` of this keeps a built-in rule's loops out of users' files.
@@ -83,6 +83,7 @@ class RuleDriver : public Optimizer {
 ///
 /// `P` holds several elements. It has `+ - * /`, comparisons, `select(mask, a, b)`, `sqrt`, `exp`, `abs`, `sign`,
 /// `min`, `max` and `lerp`, all called without a namespace. The constructor may take `Scalars&` as a third argument.
+/// The buffers have the parameter's shape; for others, see `Tensorwise`.
 template <class Rule>
 class Elementwise : public detail::RuleDriver {
  public:

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <any>
 #include <xgrad/optim/options.hpp>
 
 namespace xgrad::optim {
+
+class ParamGroup;
 
 namespace detail {
 
@@ -23,24 +26,10 @@ struct ParamList {
   std::vector<std::string> names;
 };
 
-inline constexpr std::size_t max_buffers = 4;
+struct Membership;
 
-/// What an optimizer remembers of one parameter.
-struct ParamState {
-  std::int64_t step = 0;
-  /// The parameter's size and dtype when the buffers were last fitted to it.
-  std::int64_t numel = -1;
-  DType dtype = float32;
-  /// Which buffers were then in use, one bit each; the bit after them is `master`'s.
-  unsigned in_use = 0;
-  /// Another process updates this parameter.
-  bool excluded = false;
-  std::array<double, 2> scalars{};
-  /// The buffers' elements, which spares the step a cache miss for each.
-  std::array<void*, max_buffers> data{};
-  std::array<Tensor, max_buffers> buffers;
-  Tensor master;
-};
+/// The state of each of the group's parameters.
+inline std::vector<ParamState>& states_of(const ParamGroup& group);
 
 }  // namespace detail
 
@@ -80,22 +69,40 @@ class Params {
 std::vector<Group> decay_groups(const std::vector<Tensor>& params);
 std::vector<Group> decay_groups(const std::vector<std::pair<std::string, Tensor>>& named);
 
-/// A group inside an optimizer, with its options. It stays at one address, even when the optimizer moves.
+/// A group inside an optimizer, with its options. It stays at one address, even when the optimizer moves. Whatever is
+/// known about a group is kept in it or under its `id`, never by its position, so any group may be dropped at any time.
 class ParamGroup : public OptionSet {
  public:
   ParamGroup(const OptionSet& options, detail::ParamList params);
   ParamGroup(const ParamGroup&) = delete;
   ParamGroup& operator=(const ParamGroup&) = delete;
-  ~ParamGroup() = default;
+  ~ParamGroup();
 
   const std::vector<Tensor>& params() const { return params_.tensors; }
   /// Empty unless the parameters came with names.
   const std::vector<std::string>& param_names() const { return params_.names; }
+  /// A number that no other group of this process has had.
+  std::uint64_t id() const { return id_; }
+
+  /// A dict of the entries that are saved and loaded with the group but are no options, such as a scheduler's
+  /// `initial_lr` or a user's `lr_scale`. They have no effect on a step.
+  const State& extras() const { return extras_; }
+  void set_extra(const std::string& key, State value);
 
  private:
-  friend struct detail::OptimizerAccess;
+  friend class Optimizer;
+  friend std::vector<detail::ParamState>& detail::states_of(const ParamGroup& group);
+
   detail::ParamList params_;
-  std::vector<detail::ParamState> states_;
+  mutable std::vector<detail::ParamState> states_;
+  /// `Optimizer::group_state` of the innermost optimizer, and then of each wrapper.
+  mutable std::vector<std::any> group_states_;
+  /// Its optimizer's; null until that has admitted it.
+  std::shared_ptr<detail::Membership> members_;
+  std::uint64_t id_;
+  State extras_ = State::dict();
 };
+
+inline std::vector<detail::ParamState>& detail::states_of(const ParamGroup& group) { return group.states_; }
 
 }  // namespace xgrad::optim

@@ -4,33 +4,60 @@
 #include <xgrad/optim/pack.hpp>
 #include <xgrad/tensor/simd.hpp>
 
-// The one loop that is compiled for each rule: load, widen, update, narrow, store.
+// The one loop that is compiled for each rule: load, widen, update, narrow, store. It is compiled with the flags of the
+// rule's own file, so nothing in it may depend on those: no test for NaN but on the bits, as -ffast-math drops others.
 
 namespace xgrad::optim::detail {
 
-/// Contiguous elements of one parameter, its gradient and its state. A pointer that is null is not used.
-struct Span {
+inline constexpr std::size_t max_rule_buffers = 32;
+
+/// The contiguous elements of one parameter, its gradient and its state.
+struct RuleOperands {
   void* param = nullptr;
   const void* grad = nullptr;
-  /// The float32 copy of a 16-bit parameter.
+  /// The float32 copy of a 16-bit parameter, or null.
   float* master = nullptr;
-  std::array<void*, max_buffers> buffers{};
-  std::int64_t count = 0;
+  /// The rule sees zeros for a buffer that is null or missing.
+  void* const* buffers = nullptr;
+  std::size_t buffer_count = 0;
   /// Multiplies the gradient: for clipping, and negative to maximize.
   double grad_scale = 1;
   DType dtype = float32;
+
+  [[gnu::always_inline]] bool operator==(const RuleOperands&) const = default;
 };
 
-/// Applies a rule to a span. If the rule has a member `sums`, its `update` returns a pack, and the kernel returns the
-/// sum of those; lanes past the end hold zeros. If it has a member `reads_only`, the parameter is not written.
-using Kernel = double (*)(const void* rule, const Span& span);
+/// Applies a rule to the elements from `begin` to `end`.
+using RuleKernel = double (*)(const void* rule, const RuleOperands& operands, std::int64_t begin, std::int64_t end);
 
+/// The rule's `update` returns a pack, and the kernel returns the sum of those. Lanes past the end are given zeros.
+template <class Rule>
+concept Sums = Rule::sums;
+/// The rule writes its buffers, but not the parameter.
+template <class Rule>
+concept ReadsOnly = Rule::reads_only;
+
+/// `T` is the type of the arithmetic, and `narrow` says that parameter and gradient have 16 bits.
 template <class Isa, class Rule, class T, bool narrow>
 struct RuleLoop {
   using P = Pack<T, Isa>;
   using Shorts = Vector<std::uint16_t, P::lanes>;
   using Words = Vector<std::uint32_t, P::lanes>;
   static constexpr auto lanes = static_cast<std::int64_t>(P::lanes);
+
+  /// How many buffers the rule's `update` takes.
+  template <class... State>
+  static constexpr std::size_t count_buffers() {
+    if constexpr (requires(const Rule rule, P p, State&... state) { rule.update(p, p, state...); }) {
+      return sizeof...(State);
+    } else if constexpr (sizeof...(State) < max_rule_buffers) {
+      return count_buffers<P, State...>();
+    } else {
+      static_assert(sizeof...(State) == 0, "a rule has `void update(P& p, P g, P& buffer...) const`");
+    }
+  }
+  static constexpr std::size_t buffer_count = count_buffers();
+  using Buffers = std::array<void*, buffer_count>;
 
   [[gnu::always_inline]] static void read(auto& out, const void* from, std::int64_t at, std::int64_t count) {
     constexpr auto size = static_cast<std::int64_t>(sizeof(out[0]));
@@ -64,16 +91,18 @@ struct RuleLoop {
       Isa::narrow_half(out, x.values);
     } else {
       // Rounds to nearest even. A NaN is replaced first, as rounding could carry out of its mantissa.
-      const auto bits = reinterpret_cast<Words>(select(x == x, x, __builtin_nan("")).values);  // NOLINT
+      using Bits = typename P::Bits;
+      const Bits is_nan = (0x7F800000 - (reinterpret_cast<Bits>(x.values) & 0x7FFFFFFF)) >> 31;
+      const auto bits = reinterpret_cast<Words>((reinterpret_cast<Bits>(x.values) & ~is_nan) | (is_nan & 0x7FC00000));
       out = __builtin_convertvector((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16, Shorts);
     }
   }
 
-  [[gnu::always_inline]] static P load(const Span& span, const void* from, std::int64_t at, std::int64_t count) {
+  [[gnu::always_inline]] static P load(const void* from, DType dtype, std::int64_t at, std::int64_t count) {
     if constexpr (narrow) {
       Shorts bits;
       read(bits, from, at, count);
-      return widened(bits, span.dtype);
+      return widened(bits, dtype);
     } else {
       P x;
       read(x.values, from, at, count);
@@ -81,57 +110,59 @@ struct RuleLoop {
     }
   }
 
+  /// Updates `count` elements, which is one pack or less.
   template <class... State>
-  [[gnu::always_inline, gnu::flatten]] static void pack(const Rule& rule, const Span& span, std::int64_t at,
-                                                        std::int64_t count, P& sum, State&&... state) {
-    constexpr bool complete = requires(P p) { rule.update(p, p, state...); };
-    if constexpr (!complete) {
+  [[gnu::always_inline, gnu::flatten]] static void update_pack(const Rule& rule, const RuleOperands& in,
+                                                               const Buffers& buffers, std::int64_t at,
+                                                               std::int64_t count, P& sum, State&... state) {
+    if constexpr (sizeof...(State) < buffer_count) {
       // Loads one more buffer, until there is one for each argument of the rule.
-      static_assert(sizeof...(State) < max_buffers, "a rule has `void update(P& p, P g, P& buffer...) const`");
-      void* const buffer = span.buffers[sizeof...(State)];
+      void* const buffer = buffers[sizeof...(State)];
       P next;
       if (buffer != nullptr) read(next.values, buffer, at, count);
-      pack(rule, span, at, count, sum, state..., next);
+      update_pack(rule, in, buffers, at, count, sum, state..., next);
       if (buffer != nullptr) write(buffer, next.values, at, count);
     } else {
-      constexpr bool reads_only = requires { Rule::reads_only; };
-      P p = load(span, span.param, at, count);
-      P g = load(span, span.grad, at, count) * span.grad_scale;
+      P p = load(in.param, in.dtype, at, count);
+      P g = load(in.grad, in.dtype, at, count) * in.grad_scale;
       [[maybe_unused]] Shorts bits;
       if constexpr (narrow) {
-        if (span.master != nullptr) {
+        if (in.master != nullptr) {
           // A master weight counts only while it rounds to the parameter: anyone may have written that since.
           P master;
-          read(master.values, span.master, at, count);
-          round(bits, master, span.dtype);
-          p = select(widened(bits, span.dtype) == p, master, p);
+          read(master.values, in.master, at, count);
+          round(bits, master, in.dtype);
+          p = select(widened(bits, in.dtype) == p, master, p);
         }
       }
-      if constexpr (requires { Rule::sums; }) {
+      if constexpr (Sums<Rule>) {
         sum += rule.update(p, g, state...);
       } else {
         rule.update(p, g, state...);
       }
-      if constexpr (narrow && !reads_only) {
-        if (span.master != nullptr) write(span.master, p.values, at, count);
-        round(bits, p, span.dtype);
-        write(span.param, bits, at, count);
-      } else if constexpr (!reads_only) {
-        write(span.param, p.values, at, count);
+      if constexpr (narrow && !ReadsOnly<Rule>) {
+        if (in.master != nullptr) write(in.master, p.values, at, count);
+        round(bits, p, in.dtype);
+        write(in.param, bits, at, count);
+      } else if constexpr (!ReadsOnly<Rule>) {
+        write(in.param, p.values, at, count);
       }
     }
   }
 
-  [[gnu::always_inline]] static double run(const void* erased, const Span& shared) {
+  [[gnu::always_inline]] static double run(const void* erased, const RuleOperands& operands, std::int64_t at,
+                                           std::int64_t end) {
     // No store can reach these copies, so their members stay in registers.
     const Rule rule = *static_cast<const Rule*>(erased);
-    const Span span = shared;
+    const RuleOperands in = operands;
+    Buffers buffers{};
+#pragma GCC unroll 32
+    for (std::size_t i = 0; i != buffer_count; ++i) buffers[i] = i < in.buffer_count ? in.buffers[i] : nullptr;
     P sum;
-    std::int64_t at = 0;
-    for (; at + lanes <= span.count; at += lanes) pack(rule, span, at, lanes, sum);
-    if (at < span.count) pack(rule, span, at, (span.count - at) % lanes, sum);
+    for (; at + lanes <= end; at += lanes) update_pack(rule, in, buffers, at, lanes, sum);
+    if (at < end) update_pack(rule, in, buffers, at, (end - at) % lanes, sum);
     double total = 0;
-    if constexpr (requires { Rule::sums; }) {
+    if constexpr (Sums<Rule>) {
       for (std::size_t i = 0; i < P::lanes; ++i) total += sum.values[i];
     }
     return total;
@@ -139,17 +170,17 @@ struct RuleLoop {
 };
 
 template <class Rule, class T, bool narrow>
-Kernel kernel_on([[maybe_unused]] SimdTarget target) {
+RuleKernel kernel_on([[maybe_unused]] SimdTarget target) {
 #if defined(__x86_64__)
-  if (target == SimdTarget::avx512) return Avx512::run<RuleLoop<Avx512, Rule, T, narrow>, Span>;
-  if (target == SimdTarget::avx2) return Avx2::run<RuleLoop<Avx2, Rule, T, narrow>, Span>;
+  if (target == SimdTarget::avx512) return Avx512::run<RuleLoop<Avx512, Rule, T, narrow>, RuleOperands>;
+  if (target == SimdTarget::avx2) return Avx2::run<RuleLoop<Avx2, Rule, T, narrow>, RuleOperands>;
 #endif
-  return Baseline::run<RuleLoop<Baseline, Rule, T, narrow>, Span>;
+  return Baseline::run<RuleLoop<Baseline, Rule, T, narrow>, RuleOperands>;
 }
 
 /// The rule's kernel for parameters of `dtype`, on the SIMD target in use.
 template <class Rule>
-Kernel kernel_for(DType dtype) {
+RuleKernel kernel_for(DType dtype) {
   if (dtype == float32) return kernel_on<Rule, float, false>(simd_target());
   if (dtype == float64) return kernel_on<Rule, double, false>(simd_target());
   return kernel_on<Rule, float, true>(simd_target());

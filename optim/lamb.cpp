@@ -1,4 +1,3 @@
-#include <xgrad/autograd/factories.hpp>
 #include <xgrad/optim/internal/core.hpp>
 #include <xgrad/optim/lamb.hpp>
 
@@ -35,21 +34,22 @@ struct LambDirection {
 
 }  // namespace
 
-LAMB::LAMB(const Params& params, const Options& options) : Tensorwise(params, OptionSet::of<LambDirection>(options)) {}
+LAMB::LAMB(const Params& params, const Options& options)
+    : Tensorwise(params, OptionSet::of<LambDirection>(options), Backup::none) {}
 
 StateLayout LAMB::layout(const ParamGroup& /*group*/, const Tensor& /*param*/) const {
   return {{"exp_avg"}, {"exp_avg_sq"}};
 }
 
 void LAMB::update(const std::vector<Update>& updates) {
-  for (const auto& [group, p, g, state, step] : updates) {
-    const LambDirection rule(group.as<Options>(), step);
-    const Tensor direction = empty_like(p);
-    detail::Pass& pass = detail::scratch_pass();
-    pass.add(rule, p, g, {state[0], state[1], direction});
-    pass.run(/*flush=*/true);
-    const double size = detail::total_norm(p);
-    const double length = detail::total_norm(direction);
+  const std::vector<Tensor> directions = scratch_for(updates);
+  for (std::size_t i = 0; i < updates.size(); ++i) {
+    const auto& [group, p, g, state, step] = updates[i];
+    const Tensor& direction = directions[i];
+    const std::array<void*, 3> buffers{state.addresses[0], state.addresses[1], detail::array(direction).data};
+    detail::apply(LambDirection(group.as<Options>(), step), p, g, {buffers}, detail::Denormals::flush);
+    const double size = detail::norm_of(p);
+    const double length = detail::norm_of(direction);
     detail::mix(p, 1, direction, -group.lr() * (size == 0 || length == 0 ? 1 : size / length));
   }
 }

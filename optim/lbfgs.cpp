@@ -9,8 +9,7 @@ namespace xgrad::optim {
 namespace {
 
 using detail::fail;
-using detail::OptimizerAccess;
-using detail::Probe;
+using detail::LinePoint;
 
 struct LbfgsDescription {
   static constexpr const char* name = "LBFGS";
@@ -24,12 +23,13 @@ struct LbfgsDescription {
             {"history_size", o.history_size, {.low = 1}},
             {"line_search_fn", o.line_search_fn, {"strong_wolfe"}}};
   }
-  static const char* conflict(const Options& o) {
-    return o.max_grad_norm ? "it needs true gradients, so max_grad_norm must be unset" : nullptr;
+  static Conflict conflict(const Options& o) {
+    return o.max_grad_norm ? Conflict("it needs true gradients, so max_grad_norm must be unset", {"max_grad_norm"})
+                           : Conflict();
   }
 };
 
-struct Product {
+struct InnerProduct {
   static constexpr bool sums = true, reads_only = true;
   template <class P>
   P update(P& a, const P& b) const {
@@ -37,12 +37,7 @@ struct Product {
   }
 };
 
-double inner(const Tensor& a, const Tensor& b) {
-  const Product product;
-  detail::Pass& pass = detail::scratch_pass();
-  pass.add(product, a, b);
-  return pass.sum();
-}
+double inner(const Tensor& a, const Tensor& b) { return detail::apply(InnerProduct(), a, b); }
 
 double largest(const Tensor& x) { return x.numel() == 0 ? 0 : x.abs().max().item<double>(); }
 
@@ -54,73 +49,101 @@ std::pair<std::int64_t, DType> flat_kind(const ParamGroup& group) {
   return kind;
 }
 
-/// The loss as a function of one flat vector.
+/// The loss as a function of one flat vector. The closure may drop the group or convert the model, so this holds the
+/// parameters and their states itself, and its vectors keep the dtype that they had at the start.
 class Objective {
  public:
-  Objective(ParamGroup& group, const Optimizer::Closure& closure) : group_(group), closure_(closure) {}
+  Objective(const ParamGroup& group, const StateLayout& layout)
+      : params_(group.params()),
+        kind_(flat_kind(group)),
+        maximize_(group.as<LBFGSOptions>().maximize),
+        moved_(params_.size()) {
+    for (std::size_t i = 0; i < params_.size(); ++i) {
+      states_.push_back(
+          fitted(detail::states_of(group)[i], layout, group.as<LBFGSOptions>().master_weights, params_[i]));
+    }
+  }
 
-  /// Calls the closure on the parameters as they are.
-  Probe probe() {
-    loss_ = detail::evaluate(closure_);
-    if (!loss_.defined()) fail("LBFGS: the closure must return the loss");
-    const double sign = group_.as<LBFGSOptions>().maximize ? -1 : 1;
-    Probe found{0, sign * loss_.item<double>(), 0, gather([](std::size_t /*i*/, const Tensor& p) { return p.grad(); })};
-    if (sign < 0) found.grad = -found.grad;
-    finite_ = finite_ && std::isfinite(largest(found.grad));
-    return found;
+  /// The point at which the closure has just returned `loss`.
+  LinePoint point_of(const Tensor& loss) {
+    if (!loss.defined()) fail("LBFGS: the closure must return the loss");
+    LinePoint point{.loss = loss.item<double>(), .grad = gather([&](std::size_t i) { return params_[i].grad(); })};
+    if (maximize_) point = {.loss = -point.loss, .grad = -point.grad};
+    finite_ = finite_ && std::isfinite(largest(point.grad));
+    return point;
   }
 
   Tensor position() const {
-    return gather(
-        [&](std::size_t i, const Tensor& p) { return precise_weight(p, OptimizerAccess::states(group_)[i]); });
+    return gather([&](std::size_t i) { return precise_weight(params_[i], states_[i]); });
   }
 
   /// Writes the parameters that have had a gradient in this step.
   void move_to(const Tensor& x) {
-    moved_.resize(group_.params().size());
-    std::int64_t offset = 0;
-    for (std::size_t i = 0; i < moved_.size(); ++i) {
-      const Tensor& param = group_.params()[i];
-      detail::ParamState& state = OptimizerAccess::states(group_)[i];
-      if (moved_[i] || param.grad().defined()) {
-        check_writable("step", detail::array(param));
-        fit(state, layout_, detail::buffers_in_use(layout_, group_), param);
-        store_weight(param, state, x.narrow(0, offset, param.numel()).view(param.shape()));
-        state.step = 1;
-        moved_[i] = true;
-      }
-      offset += param.numel();
+    for (std::size_t i = 0; i < params_.size(); ++i) {
+      if (!moved_[i] && !params_[i].grad().defined()) continue;
+      check_writable("step", detail::array(params_[i]));
+      moved_[i] = true;
+    }
+    restore(x);
+  }
+
+  /// Writes the parameters that have been written before. It cannot fail.
+  void restore(const Tensor& x) const {
+    for_each_part(x, [&](std::size_t i, const detail::Array& part) {
+      if (moved_[i]) store_weight(params_[i], states_[i], part);
+    });
+  }
+
+  /// Hands the states of the parameters that have moved back to their group.
+  void commit(const ParamGroup& group) {
+    for (std::size_t i = 0; i < params_.size(); ++i) {
+      states_[i].step = 1;
+      if (moved_[i]) detail::states_of(group)[i] = std::move(states_[i]);
     }
   }
 
-  const Tensor& last_loss() const { return loss_; }
   bool finite() const { return finite_; }
 
  private:
-  Tensor gather(const std::function<Tensor(std::size_t, const Tensor&)>& part_of) const {
-    const auto [size, dtype] = flat_kind(group_);
-    Tensor flat = zeros({size}, {.dtype = dtype});
+  template <class Visit>
+  void for_each_part(const Tensor& flat, const Visit& visit) const {
     std::int64_t offset = 0;
-    for (std::size_t i = 0; i < group_.params().size(); ++i) {
-      const Tensor& param = group_.params()[i];
-      if (const Tensor part = part_of(i, param); part.defined())
-        flat.narrow(0, offset, param.numel()).view(param.shape()).copy_(part);
-      offset += param.numel();
+    for (std::size_t i = 0; i < params_.size(); offset += params_[i++].numel()) {
+      const Shape& shape = params_[i].shape();
+      visit(i, detail::Array(detail::array(flat), shape, detail::contiguous_strides(shape), offset));
     }
+  }
+
+  Tensor gather(const std::function<Tensor(std::size_t)>& values_of) const {
+    Tensor flat = zeros({kind_.first}, {.dtype = kind_.second});
+    for_each_part(flat, [&](std::size_t i, const detail::Array& part) {
+      if (const Tensor values = values_of(i); values.defined()) copy(part, detail::array(values));
+    });
     return flat;
   }
 
-  ParamGroup& group_;
-  const Optimizer::Closure& closure_;
-  StateLayout layout_;
+  std::vector<Tensor> params_;
+  std::vector<detail::ParamState> states_;
+  std::pair<std::int64_t, DType> kind_;
+  bool maximize_;
   std::vector<bool> moved_;
-  Tensor loss_;
   bool finite_ = true;
 };
 
-}  // namespace
+/// What is carried from one iteration to the next. Vectors span all parameters.
+struct LbfgsMemory {
+  std::int64_t evaluations = 0, iterations = 0;
+  double length = 0, scale = 1, loss = 0;
+  Tensor direction, grad;
+  std::vector<Tensor> grad_changes, moves;
+  std::vector<double> inverse_curvatures;
 
-void LBFGS::Memory::remember(const Tensor& new_grad, std::int64_t history_size) {
+  void remember(const Tensor& new_grad, std::int64_t history_size);
+  Tensor descent(const Tensor& new_grad) const;
+  void convert(DType dtype);
+};
+
+void LbfgsMemory::remember(const Tensor& new_grad, std::int64_t history_size) {
   const Tensor change = new_grad - grad;
   const Tensor move = direction * length;
   const double curvature = inner(change, move);
@@ -136,7 +159,7 @@ void LBFGS::Memory::remember(const Tensor& new_grad, std::int64_t history_size) 
   scale = curvature / inner(change, change);
 }
 
-Tensor LBFGS::Memory::descent(const Tensor& new_grad) const {
+Tensor LbfgsMemory::descent(const Tensor& new_grad) const {
   // The two-loop recursion.
   Tensor result = -new_grad;
   std::vector<double> weights(moves.size());
@@ -151,16 +174,17 @@ Tensor LBFGS::Memory::descent(const Tensor& new_grad) const {
   return result;
 }
 
-void LBFGS::Memory::convert(DType dtype) {
+void LbfgsMemory::convert(DType dtype) {
   if (iterations == 0) return;
   for (Tensor* vector : {&direction, &grad}) *vector = vector->to(dtype);
   for (Tensor& vector : grad_changes) vector = vector.to(dtype);
   for (Tensor& vector : moves) vector = vector.to(dtype);
 }
 
+}  // namespace
+
 LBFGS::LBFGS(const Params& params, const Options& options)
     : Optimizer(params, OptionSet::of<LbfgsDescription>(options)) {
-  OptimizerAccess::core(*this)->couples_parameters = true;
   LBFGS::admit(param_groups().back());
 }
 
@@ -175,16 +199,20 @@ StateLayout LBFGS::layout(const ParamGroup& /*group*/, const Tensor& /*param*/) 
 }
 
 Tensor LBFGS::take_step(const Closure& closure) {
-  ParamGroup& group = param_groups()[0];
-  const auto& o = group.as<Options>();
   if (!closure) fail("LBFGS: step needs a closure that computes the loss and its gradients");
+  Tensor first_loss = detail::evaluate(closure);
+  if (param_groups().empty()) return first_loss;
+  const ParamGroup& group = param_groups()[0];
+  detail::check_distinct(*this, group.params());
+  const std::uint64_t group_id = group.id();
+  const Options o = group.as<Options>();
   const std::int64_t max_eval = o.max_eval.value_or(o.max_iter * 5 / 4);
 
-  Objective objective(group, closure);
-  Probe here = objective.probe();
-  Tensor first_loss = objective.last_loss();
+  std::optional<detail::FloatModeGuard> mode(std::in_place);
+  Objective objective(group, layout(group, {}));
+  LinePoint here = objective.point_of(first_loss);
   const Tensor origin = objective.position();
-  Memory memory = memory_;
+  LbfgsMemory memory = group_state<LbfgsMemory>(group);
   memory.convert(origin.dtype());
   std::int64_t evaluations = 1;
   const auto refused = [&] { return o.skip_nonfinite && !objective.finite(); };
@@ -203,9 +231,15 @@ Tensor LBFGS::take_step(const Closure& closure) {
 
       const auto probe = [&](double t) {
         objective.move_to(x + direction * t);
-        Probe found = objective.probe();
+        mode.reset();  // the closure is the host's code, and keeps the host's traps
+        const Tensor loss = detail::evaluate(closure);
+        mode.emplace();
+        const LinePoint found = objective.point_of(loss);
+        if (param_groups().empty() || param_groups()[0].id() != group_id) {
+          fail("LBFGS: the closure dropped the group of parameters in the middle of a step");
+        }
         ++evaluations;
-        return Probe{t, found.loss, inner(found.grad, direction), found.grad};
+        return LinePoint{t, found.loss, inner(found.grad, direction), found.grad};
       };
       if (!o.line_search_fn.empty()) {
         here = strong_wolfe(probe, here, memory.length, largest(direction), max_eval - evaluations);
@@ -221,15 +255,16 @@ Tensor LBFGS::take_step(const Closure& closure) {
       }
     }
   } catch (...) {
-    objective.move_to(origin);
+    objective.restore(origin);
     throw;
   }
   if (refused()) {
-    if (evaluations > 1) objective.move_to(origin);
-    ++OptimizerAccess::core(*this)->skipped_steps;
+    objective.restore(origin);
+    ++detail::core_of(*this)->skipped_steps;
   } else {
     memory.evaluations += evaluations;
-    memory_ = std::move(memory);
+    objective.commit(group);
+    group_state<LbfgsMemory>(group) = std::move(memory);
   }
   return first_loss;
 }
@@ -238,10 +273,12 @@ Tensor LBFGS::take_step(const Closure& closure) {
 
 State LBFGS::save() const {
   State state = Optimizer::save();
+  if (param_groups().empty()) return state;
+  const auto& memory = group_state<LbfgsMemory>(param_groups()[0]);
   if (state["param_groups"][0]["max_eval"].is_none()) {
     state["param_groups"][0]["max_eval"] = param_groups()[0].as<Options>().max_iter * 5 / 4;
   }
-  if (memory_.iterations == 0) return state;
+  if (memory.iterations == 0) return state;
   if (!state["state"].contains(0)) state["state"][0] = State::dict();
   State& saved = state["state"][0];
   const auto snapshots = [](const std::vector<Tensor>& vectors) {
@@ -249,21 +286,22 @@ State LBFGS::save() const {
     std::ranges::transform(vectors, list.begin(), detail::snapshot);
     return State::list(std::move(list));
   };
-  saved["func_evals"] = memory_.evaluations;
-  saved["n_iter"] = memory_.iterations;
-  saved["d"] = detail::snapshot(memory_.direction);
-  saved["t"] = memory_.length;
-  saved["old_dirs"] = snapshots(memory_.grad_changes);
-  saved["old_stps"] = snapshots(memory_.moves);
-  saved["ro"] = State::list({memory_.inverse_curvatures.begin(), memory_.inverse_curvatures.end()});
-  saved["H_diag"] = memory_.scale;
-  saved["prev_flat_grad"] = detail::snapshot(memory_.grad);
-  saved["prev_loss"] = memory_.loss;
+  saved["func_evals"] = memory.evaluations;
+  saved["n_iter"] = memory.iterations;
+  saved["d"] = detail::snapshot(memory.direction);
+  saved["t"] = memory.length;
+  saved["old_dirs"] = snapshots(memory.grad_changes);
+  saved["old_stps"] = snapshots(memory.moves);
+  saved["ro"] = State::list({memory.inverse_curvatures.begin(), memory.inverse_curvatures.end()});
+  saved["H_diag"] = memory.scale;
+  saved["prev_flat_grad"] = detail::snapshot(memory.grad);
+  saved["prev_loss"] = memory.loss;
   return state;
 }
 
 std::function<void()> LBFGS::stage_load(const State& state) {
-  Memory memory;
+  if (param_groups().empty()) return Optimizer::stage_load(state);
+  LbfgsMemory memory;
   State rest = state;
   if (state["state"].contains(0) && state["state"][0].contains("n_iter")) {
     const State& saved = state["state"][0];
@@ -291,9 +329,10 @@ std::function<void()> LBFGS::stage_load(const State& state) {
       rest["state"][0].erase(name);
     }
   }
-  return [this, load = Optimizer::stage_load(rest), memory = std::move(memory)]() mutable {
+  return [&place = group_state<LbfgsMemory>(param_groups()[0]), load = Optimizer::stage_load(rest),
+          memory = std::move(memory)]() mutable {
     load();
-    memory_ = std::move(memory);
+    place = std::move(memory);
   };
 }
 

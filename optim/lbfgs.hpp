@@ -29,26 +29,12 @@ class LBFGS : public Optimizer {
   LBFGS(std::initializer_list<Group> groups, const Options& options = {}) : LBFGS(Params(groups), options) {}
 
  private:
-  /// What is carried from one iteration to the next. Vectors span all parameters.
-  struct Memory {
-    std::int64_t evaluations = 0, iterations = 0;
-    double length = 0, scale = 1, loss = 0;
-    Tensor direction, grad;
-    std::vector<Tensor> grad_changes, moves;
-    std::vector<double> inverse_curvatures;
-
-    void remember(const Tensor& new_grad, std::int64_t history_size);
-    Tensor descent(const Tensor& new_grad) const;
-    void convert(DType dtype);
-  };
-
   Tensor take_step(const Closure& closure) override;
   void admit(ParamGroup& group) override;
   StateLayout layout(const ParamGroup& group, const Tensor& param) const override;
   State save() const override;
   std::function<void()> stage_load(const State& state) override;
-
-  Memory memory_;
+  bool couples_parameters() const override { return true; }
 };
 
 }  // namespace xgrad::optim

@@ -6,9 +6,9 @@ namespace xgrad::optim::detail {
 namespace {
 
 /// The minimum, within bounds, of the cubic that has the values and slopes of two probes.
-double cubic_minimum(const Probe& a, const Probe& b, double low, double high) {
-  const Probe& left = a.t <= b.t ? a : b;
-  const Probe& right = a.t <= b.t ? b : a;
+double cubic_minimum(const LinePoint& a, const LinePoint& b, double low, double high) {
+  const LinePoint& left = a.t <= b.t ? a : b;
+  const LinePoint& right = a.t <= b.t ? b : a;
   const double bend = a.slope + b.slope - 3 * (a.loss - b.loss) / (a.t - b.t);
   const double root = std::sqrt(bend * bend - a.slope * b.slope);
   const double t = right.t - (right.t - left.t) * ((right.slope + root - bend) / (right.slope - left.slope + 2 * root));
@@ -17,14 +17,14 @@ double cubic_minimum(const Probe& a, const Probe& b, double low, double high) {
 
 }  // namespace
 
-Probe strong_wolfe(const std::function<Probe(double)>& probe, const Probe& start, double t, double reach,
-                   std::int64_t budget) {
+LinePoint strong_wolfe(const std::function<LinePoint(double)>& probe, const LinePoint& start, double t, double reach,
+                       std::int64_t budget) {
   // A loss that is NaN counts as too high.
-  const auto too_high = [&](const Probe& at) { return !(at.loss <= start.loss + 1e-4 * at.t * start.slope); };
-  const auto flat_enough = [&](const Probe& at) { return std::abs(at.slope) <= -0.9 * start.slope; };
+  const auto too_high = [&](const LinePoint& at) { return !(at.loss <= start.loss + 1e-4 * at.t * start.slope); };
+  const auto flat_enough = [&](const LinePoint& at) { return std::abs(at.slope) <= -0.9 * start.slope; };
 
-  Probe best = start;
-  Probe other = probe(t);
+  LinePoint best = start;
+  LinePoint other = probe(t);
   std::int64_t used = 0;
   for (; used < budget; ++used) {
     if (too_high(other) || (used > 1 && other.loss >= best.loss)) break;
@@ -46,7 +46,7 @@ Probe strong_wolfe(const std::function<Probe(double)>& probe, const Probe& start
     stalled = near_end && !stalled && t > low && t < high;
     if (near_end && !stalled) t = high - t < t - low ? high - margin : low + margin;
 
-    Probe trial = probe(t);
+    LinePoint trial = probe(t);
     if (too_high(trial) || trial.loss >= best.loss) {
       other = std::move(trial);
       if (other.loss < best.loss) std::swap(best, other);

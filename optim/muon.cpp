@@ -30,7 +30,7 @@ bool takes_muon(const MuonOptions& o, const Tensor& param) { return o.use_muon &
 Tensor orthogonalized(const Tensor& matrix, const MuonOptions& o) {
   const auto [a, b, c] = o.ns_coefficients;
   const bool tall = matrix.size(0) > matrix.size(1);
-  Tensor x = matrix / std::max(detail::total_norm(matrix), o.eps);
+  Tensor x = matrix / std::max(detail::norm_of(matrix), o.eps);
   for (std::int64_t i = 0; i < o.ns_steps; ++i) {
     const Tensor gram = tall ? matmul(x.t(), x) : matmul(x, x.t());
     detail::mix(gram, b, matmul(gram, gram), c);
@@ -39,7 +39,17 @@ Tensor orthogonalized(const Tensor& matrix, const MuonOptions& o) {
   return x;
 }
 
-double rate_for_shape(const MuonOptions& o, double rows, double columns) {
+/// The direction of a step. It leaves the stored momentum as it is.
+Tensor direction_of(const Tensor& g, const Tensor& old_momentum, const MuonOptions& o) {
+  const Tensor momentum = old_momentum.clone();
+  detail::mix(momentum, o.momentum, g, 1 - o.momentum);
+  const Tensor matrix = (o.nesterov ? lerp(g, momentum, o.momentum) : momentum).reshape({g.size(0), -1});
+  return orthogonalized(matrix.contiguous(), o).reshape(g.shape());
+}
+
+double rate_for_shape(const MuonOptions& o, const Tensor& param) {
+  const auto rows = static_cast<double>(param.size(0));
+  const double columns = static_cast<double>(param.numel()) / rows;
   if (o.adjust_lr_fn == "match_rms_adamw") return o.lr * 0.2 * std::sqrt(std::max(rows, columns));
   return o.lr * std::sqrt(o.adjust_lr_fn == "spectral_unclamped" ? rows / columns : std::max(1.0, rows / columns));
 }
@@ -47,7 +57,7 @@ double rate_for_shape(const MuonOptions& o, double rows, double columns) {
 }  // namespace
 
 Muon::Muon(const Params& params, const Options& options)
-    : Tensorwise(params, OptionSet::of<MuonDescription>(options)) {}
+    : Tensorwise(params, OptionSet::of<MuonDescription>(options), Backup::none) {}
 
 StateLayout Muon::layout(const ParamGroup& group, const Tensor& param) const {
   const bool muon = takes_muon(group.as<Options>(), param);
@@ -60,19 +70,24 @@ StateLayout Muon::layout(const ParamGroup& group, const Tensor& param) const {
 }
 
 void Muon::update(const std::vector<Update>& updates) {
-  for (const auto& [group, p, g, state, step] : updates) {
+  std::vector<Tensor> directions(updates.size());
+  for (std::size_t i = 0; i < updates.size(); ++i) {
+    const auto& [group, p, g, state, step] = updates[i];
     const auto& o = group.as<Options>();
-    if (!takes_muon(o, p)) {
+    if (takes_muon(o, p) && p.numel() > 0) directions[i] = direction_of(g, state[0], o);
+  }
+
+  // Nothing can fail from here on.
+  for (std::size_t i = 0; i < updates.size(); ++i) {
+    const auto& [group, p, g, state, step] = updates[i];
+    const auto& o = group.as<Options>();
+    if (directions[i].defined()) {
+      detail::mix(state[0], o.momentum, g, 1 - o.momentum);
+      detail::mix(p, 1 - o.lr * o.weight_decay, directions[i], -rate_for_shape(o, p));
+    } else if (!takes_muon(o, p)) {
       const detail::AdamWRule adamw(
           {.lr = o.lr, .betas = o.adamw_betas, .eps = o.adamw_eps, .weight_decay = o.weight_decay}, step);
-      detail::Pass& pass = detail::scratch_pass();
-      pass.add(adamw, p, g, {state[1], state[2]});
-      pass.run(/*flush=*/true);
-    } else if (p.numel() > 0) {
-      detail::mix(state[0], o.momentum, g, 1 - o.momentum);
-      const Tensor matrix = (o.nesterov ? lerp(g, state[0], o.momentum) : state[0]).reshape({p.size(0), -1});
-      const double rate = rate_for_shape(o, static_cast<double>(matrix.size(0)), static_cast<double>(matrix.size(1)));
-      detail::mix(p, 1 - o.lr * o.weight_decay, orthogonalized(matrix, o).reshape(p.shape()), -rate);
+      detail::apply(adamw, p, g, {std::span(state.addresses).subspan(1, 2)}, detail::Denormals::flush);
     }
   }
 }

@@ -30,4 +30,5 @@
 #include <xgrad/optim/schedule_free_adamw.hpp>
 #include <xgrad/optim/sgd.hpp>
 #include <xgrad/optim/tensorwise.hpp>
+#include <xgrad/optim/wrapper.hpp>
 #include <xgrad/optim/yogi.hpp>

@@ -2,6 +2,7 @@
 #include <ostream>
 #include <xgrad/autograd/grad_mode.hpp>
 #include <xgrad/optim/internal/core.hpp>
+#include <xgrad/tensor/internal/copy.hpp>
 
 namespace xgrad::optim {
 namespace detail {
@@ -9,11 +10,11 @@ namespace {
 
 /// Applies `skip_nonfinite` and `max_grad_norm`, which share one reading of the gradients. Those of excluded
 /// parameters count too, so that all processes decide alike.
-bool screen(const std::deque<ParamGroup>& groups, std::vector<Pending>& pending) {
+bool screen(const std::deque<ParamGroup>& groups, std::vector<PendingUpdate>& pending) {
   PoolVector<const Array*> clipped;
   PoolVector<const Array*> guarded;
   for (const ParamGroup& group : groups) {
-    const AnyOptions& options = OptimizerAccess::options(group);
+    const AnyOptions& options = options_of(group);
     for (const Tensor& param : group.params()) {
       const TensorImpl* grad = impl(param).grad.get();
       if (grad != nullptr && options.max_grad_norm->has_value()) clipped.push_back(&grad->array);
@@ -22,28 +23,23 @@ bool screen(const std::deque<ParamGroup>& groups, std::vector<Pending>& pending)
   }
   const double norm = total_norm(clipped);
   if (!std::isfinite(guarded == clipped ? norm : total_norm(guarded))) return false;
-  for (Pending& each : pending) {
-    const std::optional<double> limit = *OptimizerAccess::options(*each.group).max_grad_norm;
+  for (PendingUpdate& each : pending) {
+    const std::optional<double> limit = *options_of(*each.group).max_grad_norm;
     if (limit) each.grad_scale *= clip_factor(norm, *limit);
   }
   return true;
 }
 
-[[noreturn]] void fail_mismatch(const Array& param, const Array& grad) {
-  fail("step: a {} parameter of shape {} has a gradient, or state, that is not of that kind (the gradient is {} {})",
-       param.dtype, param.shape, grad.dtype, grad.shape);
-}
-
 }  // namespace
 
-bool OptimizerCore::collect() {
+bool collect_pending(OptimizerCore& core, std::vector<PendingUpdate>& pending) {
   pending.clear();
   bool screened = false;
-  for (ParamGroup& group : groups) {
-    const AnyOptions& options = OptimizerAccess::options(group);
+  for (const ParamGroup& group : core.groups) {
+    const AnyOptions& options = options_of(group);
     screened = screened || *options.skip_nonfinite || options.max_grad_norm->has_value();
     const double sign = *options.maximize ? -1 : 1;
-    ParamState* next = OptimizerAccess::states(group).data();
+    ParamState* next = states_of(group).data();
     for (const Tensor& param : group.params()) {
       ParamState& state = *next++;
       const TensorImpl& tensor = impl(param);
@@ -51,26 +47,21 @@ bool OptimizerCore::collect() {
       const Array& values = tensor.array;
       const Array& grad = tensor.grad->array;
       if (!values.contiguous || values.storage->read_only != ReadOnly::no) check_writable("step", values);
-      if (grad.dtype != values.dtype || grad.numel != values.numel || (state.numel >= 0 && state.numel != grad.numel)) {
-        fail_mismatch(values, grad);
+      if (grad.dtype != values.dtype || grad.numel != values.numel) {
+        fail("step: a {} parameter of shape {} has a gradient of {} {}", values.dtype, values.shape, grad.dtype,
+             grad.shape);
       }
       pending.push_back({&group, &param, &state, sign});
     }
   }
-  if (!screened || screen(groups, pending)) return true;
-  ++skipped_steps;
+  if (!screened || screen(core.groups, pending)) return true;
+  ++core.skipped_steps;
   return false;
 }
 
-void OptimizerCore::notify() {
-  std::erase_if(listeners, [](const auto& listener) { return listener.expired(); });
-  for (const auto& listener : listeners) (*listener.lock())();
-}
-
-void check_not_evaluating(const char* op, const Tensor& weight) {
-  if (array(weight).storage->read_only == ReadOnly::eval_weights) {
-    fail("{}: not allowed while an EvalWeightsGuard has put other weights in the model", op);
-  }
+const std::shared_ptr<OptimizerCore>& core_of(const Optimizer& optimizer) {
+  if (!optimizer.core_) fail("Optimizer: it has been moved from, as into a wrapper; use its new place");
+  return optimizer.core_;
 }
 
 Tensor evaluate(const Optimizer::Closure& closure) {
@@ -83,84 +74,106 @@ Tensor evaluate(const Optimizer::Closure& closure) {
 
 using detail::fail;
 
-StateLayout::StateLayout(std::initializer_list<Buffer> list) {
-  if (list.size() > buffers.size()) fail("StateLayout: at most {} buffers, but got {}", buffers.size(), list.size());
-  std::ranges::copy(list, buffers.begin());
-}
-
 Optimizer::Optimizer(const Params& params, const OptionSet& defaults)
-    : core_(std::make_shared<detail::OptimizerCore>(defaults)) {
-  for (const Group& group : params.groups_) append(group, /*ask=*/false);
-  if (core_->members.empty()) fail("{}: got no parameters", defaults.options_->owner);
+    : core_(std::make_shared<detail::OptimizerCore>(defaults)), workspace_(std::make_unique<detail::StepWorkspace>()) {
+  for (const Group& group : params.groups_) append(group);
+  if (core_->members->empty()) fail("{}: got no parameters", defaults.options_->owner);
 }
 
-Optimizer::Optimizer(std::shared_ptr<detail::OptimizerCore> core) : core_(std::move(core)) {
-  if (core_->is_sharded) fail("Optimizer: Sharded must be the outermost wrapper, so wrap the optimizer inside it");
-}
+Optimizer::Optimizer(WrapperOf wrapper)
+    : core_(detail::core_of(wrapper.inner)),
+      workspace_(std::make_unique<detail::StepWorkspace>()),
+      depth_(wrapper.inner.depth_ + 1) {}
+
 Optimizer::Optimizer(Optimizer&& other) noexcept = default;
 Optimizer& Optimizer::operator=(Optimizer&& other) noexcept = default;
 Optimizer::~Optimizer() = default;
 
-detail::OptimizerCore& Optimizer::core() const {
-  if (!core_) fail("Optimizer: it has been moved from, as into a wrapper; use its new place");
-  return *core_;
+void Optimizer::enrol(ParamGroup& group, std::size_t position) {
+  const detail::AnyOptions& own = *defaults().options_;
+  const detail::AnyOptions& given = *group.options_;
+  if (typeid(given) != typeid(own)) fail("{}: group {} has the options of {}", own.owner, position, given.owner);
+  detail::Membership added;
+  for (std::size_t i = 0; i < group.params().size(); ++i) {
+    const Tensor& param = group.params()[i];
+    const auto refuse = [&](const std::string& fault) {
+      fail("{}: parameter {} of group {} {}", own.owner, detail::label_of(group, i), position, fault);
+    };
+    if (!param.defined()) refuse("is undefined");
+    if (!param.is_floating_point()) refuse("must be floating-point, but is " + to_string(param.dtype()));
+    if (!param.is_leaf()) refuse("is no leaf: an op made it, so it gets no gradient");
+    const detail::TensorImpl* tensor = &detail::impl(param);
+    if (core_->members->contains(tensor) || !added.insert(tensor).second) refuse("is listed twice");
+  }
+  admit(group);
+  group.members_ = core_->members;
+  core_->members->merge(added);
 }
 
-void Optimizer::append(const Group& group, bool ask) {
-  detail::OptimizerCore& shared = core();
-  const char* owner = shared.defaults.options_->owner;
-  const auto& [tensors, names] = group.params_;
-  std::unordered_set<const detail::TensorImpl*> added;
-  for (std::size_t i = 0; i < tensors.size(); ++i) {
-    const auto refuse = [&, &names = names](const std::string& fault) {
-      fail("{}: parameter {} of group {} {}", owner, names.empty() ? std::to_string(i) : "'" + names[i] + "'",
-           shared.groups.size(), fault);
-    };
-    if (!tensors[i].defined()) refuse("is undefined");
-    if (!tensors[i].is_floating_point()) refuse("must be floating-point, but is " + to_string(tensors[i].dtype()));
-    if (!tensors[i].is_leaf()) refuse("is no leaf: an op made it, so it gets no gradient");
-    const detail::TensorImpl* tensor = &detail::impl(tensors[i]);
-    if (shared.members.contains(tensor) || !added.insert(tensor).second) refuse("is listed twice");
-  }
-  OptionSet options = shared.defaults;
+void Optimizer::append(const Group& group) {
+  std::deque<ParamGroup>& groups = param_groups();
+  OptionSet options = defaults();
   options.set(group.settings_);
-  shared.groups.emplace_back(options, group.params_);
+  const std::uint64_t id = groups.emplace_back(options, group.params_).id();
   try {
-    if (ask) admit(shared.groups.back());
+    enrol(groups.back(), groups.size() - 1);
+    // By position, as a listener may make another.
+    for (std::size_t i = 0; i < core_->listeners.size(); ++i) {  // NOLINT(modernize-loop-convert)
+      if (const auto listener = core_->listeners[i].lock()) listener->group_added();
+    }
   } catch (...) {
-    shared.groups.pop_back();
+    if (!groups.empty() && groups.back().id() == id) groups.pop_back();
     throw;
   }
-  shared.members.merge(added);
 }
 
-void Optimizer::add_param_group(const Group& group) {
-  append(group, /*ask=*/true);
-  core_->notify();
+void Optimizer::add_param_group(const Group& group) { append(group); }
+
+/// The list of groups is open to the user, so it is checked whenever the user's code has run: no group is used that
+/// this optimizer has not admitted, or that holds evaluation weights.
+void Optimizer::check_groups(const char* op) const {
+  std::deque<ParamGroup>& groups = core().groups;
+  for (std::size_t g = 0; g < groups.size(); ++g) {
+    ParamGroup& group = groups[g];
+    if (!group.members_) const_cast<Optimizer*>(this)->enrol(group, g);
+    if (group.members_ != core_->members) fail("{}: group {} is another optimizer's; use add_param_group", op, g);
+    detail::check_not_evaluating(op, group.params());
+  }
 }
 
-Tensor Optimizer::step(const Closure& closure) {
-  if (core().evaluating) fail("step: not allowed while an EvalWeightsGuard has put other weights in the model");
+Tensor Optimizer::step(const Closure& closure) try {
+  check_groups("step");
   const NoGradGuard no_grad;
-  // A closure's ops are listed by their own names.
-  if (closure) return take_step(closure);
-  const detail::OpScope scope("optimizer step");
-  return take_step(closure);
+  if (!closure) {
+    const detail::OpScope scope("optimizer step");
+    return take_step(closure);
+  }
+  // No scope here, so that the profiler lists the closure's ops by their own names.
+  const auto checked_closure = [&] {
+    Tensor loss = closure();
+    check_groups("step");
+    return loss;
+  };
+  return take_step(std::cref(checked_closure));
+} catch (const std::bad_alloc&) {
+  fail("step: out of memory");
 }
 
 void Optimizer::zero_grad(bool set_to_none) {
-  for (const ParamGroup& group : core().groups) {
-    for (const Tensor& param : group.params()) {
-      detail::Ref<detail::TensorImpl>& grad = detail::impl(param).grad;
-      if (set_to_none) {
-        grad = {};
-      } else if (grad) {
-        // A gradient from `create_graph` leaves its graph behind.
-        if (param.grad().requires_grad()) param.set_grad(param.grad().detach());
-        param.grad().zero_();
+  const auto for_each_grad = [&](const auto& visit) {
+    for (const ParamGroup& group : param_groups()) {
+      for (const Tensor& param : group.params()) {
+        if (auto& grad = detail::impl(param).grad) visit(grad);
       }
     }
-  }
+  };
+  if (set_to_none) return for_each_grad([](auto& grad) { grad = {}; });
+  for_each_grad([](const auto& grad) { check_not_read_only("zero_grad", grad->array); });
+  for_each_grad([](auto& grad) {
+    // A gradient from `create_graph` leaves its graph behind.
+    if (grad->tracked()) grad = detail::Ref<detail::TensorImpl>::make(grad->array);
+    fill(grad->array, 0);
+  });
 }
 
 std::int64_t Optimizer::skipped_steps() const { return core().skipped_steps; }

@@ -5,35 +5,17 @@
 
 namespace xgrad::optim {
 
+class Optimizer;
+
 namespace detail {
 struct OptimizerCore;
-}
-
-/// One tensor that an optimizer keeps for each parameter. It is float32, or float64 for a float64 parameter.
-struct Buffer {
-  /// Its key in the state dict.
-  const char* name = nullptr;
-  double initial = 0;
-  /// For a buffer that only some options need: whether these do.
-  std::optional<bool> needed{};
-  /// A dimension, counted from the end, in which it has size 1; otherwise it has the parameter's shape.
-  int reduced_dim = 0;
-};
-
-/// What an optimizer keeps for each parameter: up to four buffers, as in `{{"exp_avg"}, {"exp_avg_sq"}}`.
-struct StateLayout {
-  StateLayout() = default;
-  StateLayout(std::initializer_list<Buffer> list);
-
-  std::array<Buffer, detail::max_buffers> buffers{};
-  /// The keys of up to two numbers that are kept beside them.
-  std::array<const char*, 2> scalars{};
-  /// Whether `step` is kept. If not, a rule only learns whether this is its buffers' first step.
-  bool counts_steps = true;
-};
+struct StepWorkspace;
+/// Throws if the optimizer has been moved from.
+const std::shared_ptr<OptimizerCore>& core_of(const Optimizer& optimizer);
+}  // namespace detail
 
 /// Updates parameters from their gradients, with the semantics of `torch.optim.Optimizer`. It can be moved but not
-/// copied. To write one, see `Elementwise` and `Tensorwise`.
+/// copied. To write one, see `Elementwise`, `Tensorwise` and `Wrapper`.
 class Optimizer {
  public:
   /// Computes the loss and its gradients anew, and returns the loss.
@@ -43,7 +25,8 @@ class Optimizer {
   Optimizer& operator=(const Optimizer&) = delete;
   virtual ~Optimizer();
 
-  /// Updates every parameter that has a gradient. Returns the closure's loss, or an undefined tensor.
+  /// Updates every parameter that has a gradient. Returns the closure's loss, or an undefined tensor. On an
+  /// error, such as memory running out, no parameter has moved.
   Tensor step(const Closure& closure = {});
   /// Drops the gradients, or fills them with zeros.
   void zero_grad(bool set_to_none = true);
@@ -52,7 +35,7 @@ class Optimizer {
 
   /// The options that a group has unless it names others.
   const OptionSet& defaults() const;
-  /// The groups, in the order in which they were given.
+  /// The groups, in the order in which they were given. One that is removed takes its state with it.
   std::deque<ParamGroup>& param_groups();
   const std::deque<ParamGroup>& param_groups() const;
   /// Adds parameters, which start with fresh state. A scheduler takes them on at once.
@@ -70,8 +53,6 @@ class Optimizer {
 
  protected:
   Optimizer(const Params& params, const OptionSet& defaults);
-  /// A wrapper, which shares the groups of the optimizer that it wraps.
-  explicit Optimizer(std::shared_ptr<detail::OptimizerCore> core);
   Optimizer(Optimizer&& other) noexcept;
   Optimizer& operator=(Optimizer&& other) noexcept;
 
@@ -87,13 +68,36 @@ class Optimizer {
   virtual std::function<void()> stage_load(const State& state);
   /// What `EvalWeightsGuard` puts in the place of a parameter; undefined to leave it.
   virtual Tensor eval_weight(const ParamGroup& group, std::size_t index) const;
+  /// Whether one parameter's update depends on the others', so that they cannot be updated apart.
+  virtual bool couples_parameters() const { return false; }
+
+  /// What this optimizer remembers of a whole group. It starts as `T()`, and lives and dies with the group.
+  template <class T>
+  T& group_state(const ParamGroup& group) const {
+    if (group.group_states_.size() <= depth_) group.group_states_.resize(depth_ + 1);
+    std::any& slot = group.group_states_[depth_];
+    T* state = std::any_cast<T>(&slot);
+    return state != nullptr ? *state : slot.emplace<T>();
+  }
+  detail::StepWorkspace& workspace() const { return *workspace_; }
 
  private:
-  friend struct detail::OptimizerAccess;
-  detail::OptimizerCore& core() const;
-  void append(const Group& group, bool ask);
+  friend class EvalWeightsGuard;
+  friend class Wrapper;
+  friend const std::shared_ptr<detail::OptimizerCore>& detail::core_of(const Optimizer& optimizer);
+  struct WrapperOf {
+    const Optimizer& inner;
+  };
+  explicit Optimizer(WrapperOf wrapper);
+  detail::OptimizerCore& core() const { return *detail::core_of(*this); }
+  void append(const Group& group);
+  void enrol(ParamGroup& group, std::size_t position);
+  void check_groups(const char* op) const;
 
   std::shared_ptr<detail::OptimizerCore> core_;
+  std::unique_ptr<detail::StepWorkspace> workspace_;
+  /// How many optimizers are inside this one.
+  std::size_t depth_ = 0;
 };
 
 std::ostream& operator<<(std::ostream& out, const Optimizer& optimizer);

@@ -21,7 +21,9 @@ bool same_name(std::string_view a, std::string_view b) {
 void check_range(std::string_view owner, std::string_view name, double value, const Range& range) {
   const bool open_low = range.excludes_low || std::isinf(range.low);
   const bool open_high = range.excludes_high || std::isinf(range.high);
-  if ((open_low ? value > range.low : value >= range.low) && (open_high ? value < range.high : value <= range.high)) {
+  // A NaN is never compared, as the host may trap on that.
+  if (!std::isnan(value) && (open_low ? value > range.low : value >= range.low) &&
+      (open_high ? value < range.high : value <= range.high)) {
     return;
   }
   fail("{}: {} must be in {}{}, {}{}, but is {}", owner, name, open_low ? '(' : '[', range.low, range.high,
@@ -223,7 +225,6 @@ void OptionSet::write(std::string_view name, const OptionValue& value) {
 void OptionSet::set(std::string_view name, const OptionValue& value) {
   const OptionValue previous = get(name);
   write(name, value);
-  options_->scheduled = false;
   try {
     check_conflict();
   } catch (const Error&) {
@@ -246,11 +247,13 @@ Settings OptionSet::settings() const {
 }
 
 void OptionSet::check_conflict() const {
-  const char* rule = options_->conflict();
+  const auto [rule, names] = options_->conflict();
   if (rule == nullptr) return;
   std::vector<std::string> involved;
-  for (const auto& [name, value] : settings()) {
-    if (std::string_view(rule).find(name) != std::string_view::npos) involved.push_back(name + "=" + to_string(value));
+  for (const Setting& each : settings()) {
+    const auto is_it = [&](const char* name) { return name != nullptr && name == each.name; };
+    if (names[0] == nullptr || std::ranges::any_of(names, is_it))
+      involved.push_back(each.name + "=" + to_string(each.value));
   }
   fail("{}: {}, but {}", options_->owner, rule, detail::listed(involved));
 }
@@ -258,7 +261,6 @@ void OptionSet::check_conflict() const {
 void OptionSet::assign(const OptionSet& other) {
   options_->assign(*other.options_);
   options_->spare = other.options_->spare;
-  options_->scheduled = false;
 }
 
 State OptionSet::saved() const {
@@ -267,23 +269,27 @@ State OptionSet::saved() const {
   return group;
 }
 
-void OptionSet::load(const State& group) {
-  // What PyTorch's optimizers and schedulers keep in a group, and which has no bearing on the numbers.
-  constexpr auto skipped =
-      std::to_array<std::string_view>({"params", "param_names", "foreach", "fused", "capturable", "differentiable",
-                                       "initial_lr", "max_lr", "min_lr", "max_momentum", "base_momentum", "swa_lr"});
+State OptionSet::load(const State& group) {
+  // PyTorch's state does not name its optimizer. One of these, where it is no option, shows that it is another's.
+  constexpr auto telling = std::to_array<std::string_view>(
+      {"amsgrad", "beta2_decay", "betas", "centered", "etas", "initial_accumulator_value", "lambd", "max_iter",
+       "momentum", "momentum_decay", "nesterov", "ns_steps", "rho"});
+  State extras = State::dict();
   for (const auto& [key, value] : group.items()) {
-    const std::string& name = key.string();
+    const std::string name = key.is_integer() ? "" : key.string();
     if (const Field* field = find(name)) {
       field->write(options_->owner, field->parsed(options_->owner, value));
-    } else if (name == "decoupled_weight_decay" && std::string_view(options_->owner) == "AdamW") {
+    } else if (name == "decoupled_weight_decay") {
       // PyTorch's AdamW is its Adam with this flag.
-      if (!value.boolean()) fail("AdamW: decoupled_weight_decay is False, so the state is Adam's");
-    } else if (std::ranges::find(skipped, name) == skipped.end()) {
+      if (!value.boolean()) fail("{}: decoupled_weight_decay is False, so the state is Adam's", options_->owner);
+    } else if (std::ranges::find(telling, name) != telling.end()) {
       fail_unknown(name);
+    } else if (name != "params" && name != "param_names") {
+      extras[key] = value;
     }
   }
   check_conflict();
+  return extras;
 }
 
 void OptionSet::fail_unknown(std::string_view name) const {

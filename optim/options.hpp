@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 #include <xgrad/autograd/state.hpp>
+#include <xgrad/optim/state.hpp>
 
 // An optimizer's options are a plain struct. A table of fields makes them reachable by name as well.
 
@@ -100,9 +101,17 @@ class Field {
 };
 using Fields = std::vector<Field>;
 
-namespace detail {
+/// A rule between several options that their values break, and the options that the error should show. With none
+/// named it shows all. Without a rule there is no conflict.
+struct Conflict {
+  Conflict(const char* broken = nullptr, std::array<const char*, 4> names = {}) : rule(broken), options(names) {}
+  const char* rule;
+  std::array<const char*, 4> options;
+};
 
-using namespace xgrad::detail;
+class OptionSet;
+
+namespace detail {
 
 /// The options that the library applies for every optimizer, for a struct that lacks them.
 struct CommonOptions {
@@ -120,12 +129,10 @@ struct AnyOptions {
   virtual ~AnyOptions() = default;
   virtual std::unique_ptr<AnyOptions> clone() const = 0;
   virtual void assign(const AnyOptions& other) = 0;
-  /// The rule between several options that they break, or null.
-  virtual const char* conflict() const = 0;
+  virtual Conflict conflict() const = 0;
 
   const char* owner = "";
   double* lr = nullptr;
-  bool scheduled = false;
   CommonOptions spare;
   bool* maximize = &spare.maximize;
   bool* master_weights = &spare.master_weights;
@@ -154,13 +161,13 @@ struct DescribedOptions final : TypedOptions<typename Description::Options> {
   }
   std::unique_ptr<AnyOptions> clone() const override { return std::make_unique<DescribedOptions>(this->values); }
   void assign(const AnyOptions& other) override { this->values = static_cast<const DescribedOptions&>(other).values; }
-  const char* conflict() const override {
+  Conflict conflict() const override {
     if constexpr (requires { Description::conflict(this->values); }) return Description::conflict(this->values);
-    return nullptr;
+    return {};
   }
 };
 
-struct OptimizerAccess;
+inline const AnyOptions& options_of(const OptionSet& set);
 
 }  // namespace detail
 
@@ -174,7 +181,7 @@ struct OptimizerAccess;
 class OptionSet {
  public:
   /// The options of an optimizer whose `Description` has a `name`, an `Options` struct with an `lr`, and
-  /// `static Fields fields(Options&)`. It may have `static const char* conflict(const Options&)`.
+  /// `static Fields fields(Options&)`. It may have `static Conflict conflict(const Options&)`.
   template <class Description>
   static OptionSet of(const typename Description::Options& values) {
     return OptionSet(std::make_unique<detail::DescribedOptions<Description>>(values));
@@ -201,7 +208,7 @@ class OptionSet {
   }
 
  private:
-  friend struct detail::OptimizerAccess;
+  friend const detail::AnyOptions& detail::options_of(const OptionSet& set);
   friend class Optimizer;
   explicit OptionSet(std::unique_ptr<detail::AnyOptions> options);
   void add_common_fields();
@@ -210,11 +217,14 @@ class OptionSet {
   void check_conflict() const;
   void assign(const OptionSet& other);
   State saved() const;
-  void load(const State& group);
+  /// Returns the entries that are no options.
+  State load(const State& group);
   [[noreturn]] void fail_unknown(std::string_view name) const;
   [[noreturn]] void fail_other_type() const;
 
   std::unique_ptr<detail::AnyOptions> options_;
 };
+
+inline const detail::AnyOptions& detail::options_of(const OptionSet& set) { return *set.options_; }
 
 }  // namespace xgrad::optim

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstring>
+#include <limits>
 #include <xgrad/tensor/dtype.hpp>
 
 // The number type of update rules: a few floats or doubles that are computed at once. It is built on the compiler's
@@ -22,9 +23,9 @@ using Vector = typename VectorOf<T, lanes>::Type;
 /// 16-byte vectors: SSE2, NEON, or whatever the compiler makes of them.
 struct Baseline {
   static constexpr std::size_t bytes = 16;
-  template <class Loop, class Span>
-  [[gnu::flatten]] static double run(const void* rule, const Span& span) {
-    return Loop::run(rule, span);
+  template <class Loop, class Operands>
+  [[gnu::flatten]] static double run(const void* rule, const Operands& in, std::int64_t begin, std::int64_t end) {
+    return Loop::run(rule, in, begin, end);
   }
 
   static void broadcast(auto& out, auto x) { out = x - std::remove_reference_t<decltype(out)>{}; }
@@ -63,9 +64,10 @@ struct Baseline {
 
 struct Avx2 : Baseline {
   static constexpr std::size_t bytes = 32;
-  template <class Loop, class Span>
-  [[gnu::flatten, XGRAD_AVX2]] static double run(const void* rule, const Span& span) {
-    return Loop::run(rule, span);
+  template <class Loop, class Operands>
+  [[gnu::flatten, XGRAD_AVX2]] static double run(const void* rule, const Operands& in, std::int64_t begin,
+                                                 std::int64_t end) {
+    return Loop::run(rule, in, begin, end);
   }
 
   [[XGRAD_AVX2]] static void broadcast(auto& out, auto x) { out = x - std::remove_reference_t<decltype(out)>{}; }
@@ -101,9 +103,10 @@ struct Avx2 : Baseline {
 
 struct Avx512 {
   static constexpr std::size_t bytes = 64;
-  template <class Loop, class Span>
-  [[gnu::flatten, XGRAD_AVX512]] static double run(const void* rule, const Span& span) {
-    return Loop::run(rule, span);
+  template <class Loop, class Operands>
+  [[gnu::flatten, XGRAD_AVX512]] static double run(const void* rule, const Operands& in, std::int64_t begin,
+                                                   std::int64_t end) {
+    return Loop::run(rule, in, begin, end);
   }
 
   [[XGRAD_AVX512]] static void broadcast(auto& out, auto x) { out = x - std::remove_reference_t<decltype(out)>{}; }
@@ -205,7 +208,8 @@ struct Pack {
   [[gnu::always_inline]] friend Pack min(const Pack& a, const Pack& b) { return select(a < b, a, b); }
   [[gnu::always_inline]] friend Pack max(const Pack& a, const Pack& b) { return select(a > b, a, b); }
   [[gnu::always_inline]] friend Pack abs(const Pack& x) {
-    return Pack(reinterpret_cast<Bits>(x.values) & ~reinterpret_cast<Bits>(Pack(-0.0).values));
+    using Word = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
+    return Pack(reinterpret_cast<Bits>(x.values) & std::numeric_limits<Word>::max());
   }
   /// -1, 0 or 1; NaN stays.
   [[gnu::always_inline]] friend Pack sign(const Pack& x) { return select(x > 0, 1, select(x < 0, -1, x)); }
@@ -227,7 +231,10 @@ struct Pack {
     Pack shifted = bounded * 1.4426950408889634 + shifter;
     Isa::settle(shifted.values);
     const Pack n = shifted - shifter;
-    const Pack r = bounded - n * 0.693359375 + n * 2.1219444005469058e-4;
+    // ln 2 is taken off in two parts, the first of them exactly.
+    Pack r = bounded - n * 0.693359375;
+    Isa::settle(r.values);
+    r += n * 2.1219444005469058e-4;
     double coefficient = 1 / (single ? 5040.0 : 6227020800.0);  // 1/k!
     Pack series = coefficient;
 #pragma GCC unroll 13

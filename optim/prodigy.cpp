@@ -56,51 +56,63 @@ struct Descend {
 }  // namespace
 
 Prodigy::Prodigy(const Params& params, const Options& options)
-    : Tensorwise(params, OptionSet::of<ProdigyDescription>(options)) {
-  detail::OptimizerAccess::core(*this)->couples_parameters = true;
+    : Tensorwise(params, OptionSet::of<ProdigyDescription>(options), Backup::none) {}
+
+const ProdigyOptions& Prodigy::shared_options() const {
+  return param_groups().empty() ? defaults().as<Options>() : param_groups()[0].as<Options>();
 }
 
-double Prodigy::d() const { return d_ > 0 ? d_ : param_groups()[0].as<Options>().d0; }
+double Prodigy::d() const { return d_ > 0 ? d_ : shared_options().d0; }
 
 StateLayout Prodigy::layout(const ParamGroup& /*group*/, const Tensor& /*param*/) const {
   return {{"exp_avg"}, {"exp_avg_sq"}, {"s"}, {"p0"}};
 }
 
+// The estimate grows only by what the weights have moved, so steps that are rounded away would hold it at `d0` for
+// good.
+bool Prodigy::needs_master_weights(const Tensor& param, const detail::ParamState& state) const {
+  if (param.dtype() == detail::compute_type(param.dtype()) || param.numel() == 0) return false;
+  if (state.master.defined()) return true;
+  if (state.step > 0 && d() > shared_options().d0) return false;
+  const double resolution = param.dtype() == float16 ? 0x1p-10 : 0x1p-7;
+  return d() < resolution * detail::total_norm({&detail::array(param)}) / std::sqrt(static_cast<double>(param.numel()));
+}
+
 void Prodigy::update(const std::vector<Update>& updates) {
   if (updates.empty()) return;
-  const auto& shared = param_groups()[0].as<Options>();
+  const Options& shared = shared_options();
   const double beta3 = shared.beta3.value_or(std::sqrt(shared.betas[1]));
   const double before = d();
-  // The pass keeps pointers to these.
+  // The three updates keep pointers to these.
   std::vector<Observe> observers;
   std::vector<Descend> descents;
   observers.reserve(updates.size());
   descents.reserve(updates.size());
+  const SumOfMagnitudes magnitudes;
 
-  detail::Pass& pass = detail::scratch_pass();
+  using detail::array;
+  detail::FusedUpdate observe, measure, descend;
   for (const auto& [group, p, g, state, step] : updates) {
     const auto& o = group.as<Options>();
     double rate = before * o.lr;
     if (o.use_bias_correction) rate *= std::sqrt(bias_correction(o.betas[1], step)) / bias_correction(o.betas[0], step);
     // Both sums are scaled by d / d0, which keeps them within float32.
     const double growth = before / shared.d0;
-    observers.push_back({o.betas[0], o.betas[1], beta3, before, growth * (o.safeguard_warmup ? before : rate),
-                         growth * rate, step == 1});
+    // Weights that cannot move add nothing to the numerator, and so must add nothing to the denominator.
+    const double s_gain = growth * (o.safeguard_warmup && o.lr > 0 ? before : rate);
+    observers.push_back({o.betas[0], o.betas[1], beta3, before, s_gain, growth * rate, step == 1});
     descents.push_back({rate, rate * o.weight_decay, o.eps});
-    pass.add(observers.back(), p, g, {state[0], state[1], state[2], state[3]});
+    observe.add(observers.back(), array(p), array(g), {state.addresses});
+    measure.add(magnitudes, array(state[2]), array(state[2]));
+    descend.add(descents.back(), array(p), array(state[0]), {std::span(state.addresses).subspan(1, 1)});
   }
-  numerator_ = beta3 * numerator_ + pass.sum(/*flush=*/true);
 
-  const SumOfMagnitudes magnitudes;
-  for (const Update& each : updates) pass.add(magnitudes, each.state[2], each.state[2]);
-  const double denominator = pass.sum();
+  // Nothing can fail from here on.
+  numerator_ = beta3 * numerator_ + observe.sum(detail::Denormals::flush);
+  const double denominator = measure.sum();
   d_ = denominator > 0 ? std::max(before, shared.d_coef * numerator_ / denominator) : before;
-
-  for (std::size_t i = 0; i < updates.size(); ++i) {
-    descents[i].eps *= d_;
-    pass.add(descents[i], updates[i].param, updates[i].state[0], {updates[i].state[1]});
-  }
-  pass.run(/*flush=*/true);
+  for (Descend& descent : descents) descent.eps *= d_;
+  descend.run(detail::Denormals::flush);
 }
 
 State Prodigy::save() const {

@@ -22,7 +22,8 @@ struct ProdigyOptions {
 };
 
 /// Prodigy (Mishchenko and Defazio, 2023): AdamW that finds its own rate, `lr * d`, by estimating the distance `d` to
-/// the solution. One `d` serves all groups, and follows the first group's `beta3`, `d0` and `d_coef`.
+/// the solution. One `d` serves all groups, and follows the first group's `beta3`, `d0` and `d_coef`. A group with a
+/// rate of 0 adds nothing to it. A 16-bit parameter that the first steps are too small to move gets master weights.
 class Prodigy : public Tensorwise {
  public:
   using Options = ProdigyOptions;
@@ -34,9 +35,12 @@ class Prodigy : public Tensorwise {
 
  private:
   StateLayout layout(const ParamGroup& group, const Tensor& param) const override;
+  bool needs_master_weights(const Tensor& param, const detail::ParamState& state) const override;
   void update(const std::vector<Update>& updates) override;
   State save() const override;
   std::function<void()> stage_load(const State& state) override;
+  bool couples_parameters() const override { return true; }
+  const Options& shared_options() const;
 
   double d_ = 0;
   double numerator_ = 0;

@@ -16,6 +16,18 @@ struct RAdamOptions {
 };
 
 namespace detail {
+
+/// RAdam's damping of the step, times the root of `v`'s bias correction. It is unset in the first steps, where the
+/// variance of `1/sqrt(v)` has no bound.
+inline std::optional<double> rectification(double beta2, std::int64_t step) {
+  const auto t = static_cast<double>(step);
+  const double c2 = bias_correction(beta2, step);
+  const double limit = 2 / (1 - beta2) - 1;
+  const double rho = limit - 2 * t * std::pow(beta2, t) / c2;
+  if (rho <= 5) return std::nullopt;
+  return std::sqrt(c2 * (rho - 4) * (rho - 2) * limit / ((limit - 4) * (limit - 2) * rho));
+}
+
 struct RAdamRule {
   static constexpr const char* name = "RAdam";
   using Options = RAdamOptions;
@@ -37,12 +49,9 @@ struct RAdamRule {
         decay(o.decoupled_weight_decay ? 0 : o.weight_decay),
         shrink(o.decoupled_weight_decay ? 1 - o.lr * o.weight_decay : 1),
         step_size(o.lr / bias_correction(beta1, step)) {
-    const auto t = static_cast<double>(step);
-    const double c2 = bias_correction(beta2, step);
-    const double limit = 2 / (1 - beta2) - 1;
-    const double rho = limit - 2 * t * std::pow(beta2, t) / c2;
-    adaptive = rho > 5;
-    if (adaptive) step_size *= std::sqrt(c2 * (rho - 4) * (rho - 2) * limit / ((limit - 4) * (limit - 2) * rho));
+    const std::optional<double> damping = rectification(beta2, step);
+    adaptive = damping.has_value();
+    step_size *= damping.value_or(1);
   }
 
   template <class P>

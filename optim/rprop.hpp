@@ -20,9 +20,10 @@ struct RpropRule {
   static Fields fields(Options& o) {
     return {{"lr", o.lr, non_negative}, {"etas", o.etas, positive}, {"step_sizes", o.step_sizes, non_negative}};
   }
-  static const char* conflict(const Options& o) {
-    if (o.step_sizes[0] > o.step_sizes[1]) return "step_sizes must be a least and a greatest size";
-    return o.etas[0] < 1 && o.etas[1] > 1 ? nullptr : "etas must be one factor below 1 and one above";
+  static Conflict conflict(const Options& o) {
+    if (o.step_sizes[0] > o.step_sizes[1]) return {"step_sizes must be a least and a greatest size", {"step_sizes"}};
+    if (o.etas[0] >= 1 || o.etas[1] <= 1) return {"etas must be one factor below 1 and one above", {"etas"}};
+    return {};
   }
   static StateLayout state(const Options& o) { return {{"prev"}, {"step_size", o.lr}}; }
 

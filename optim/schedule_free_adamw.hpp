@@ -31,8 +31,8 @@ struct ScheduleFreeAdamWRule {
             {"r", o.r},
             {"weight_lr_power", o.weight_lr_power, non_negative}};
   }
-  static const char* conflict(const Options& o) {
-    return o.betas[0] > 0 ? nullptr : "the first of betas must be above 0";
+  static Conflict conflict(const Options& o) {
+    return o.betas[0] > 0 ? Conflict() : Conflict("the first of betas must be above 0", {"betas"});
   }
   static StateLayout state(const Options& /*o*/) {
     StateLayout layout{{"z"}, {"exp_avg_sq"}};

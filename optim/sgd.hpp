@@ -26,8 +26,9 @@ struct SGDRule {
             {"weight_decay", o.weight_decay, non_negative},
             {"nesterov", o.nesterov}};
   }
-  static const char* conflict(const Options& o) {
-    return o.nesterov && (o.momentum == 0 || o.dampening != 0) ? "nesterov needs a momentum and no dampening" : nullptr;
+  static Conflict conflict(const Options& o) {
+    if (!o.nesterov || (o.momentum != 0 && o.dampening == 0)) return {};
+    return {"nesterov needs a momentum and no dampening", {"momentum", "dampening", "nesterov"}};
   }
   static StateLayout state(const Options& o) {
     StateLayout layout{{.name = "momentum_buffer", .needed = o.momentum != 0}};

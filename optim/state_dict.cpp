@@ -11,6 +11,10 @@ namespace {
 
 constexpr const char* master_key = "master_param";
 
+std::string key_of(const Buffer& buffer) {
+  return buffer.index ? message("{}.{}", buffer.name, *buffer.index) : buffer.name;
+}
+
 State saved_state(const ParamState& state, const StateLayout& layout) {
   State saved = State::dict();
   if (state.step == 0) return saved;
@@ -21,9 +25,11 @@ State saved_state(const ParamState& state, const StateLayout& layout) {
     if (layout.scalars[i] != nullptr)
       saved[layout.scalars[i]] = snapshot(full({}, state.scalars[i], {.dtype = float64}));
   }
-  for (std::size_t i = 0; i < max_buffers; ++i) {
-    const char* name = layout.buffers[i].name;
-    if (name != nullptr && state.buffers[i].defined()) saved[name] = snapshot(state.buffers[i]);
+  for (std::size_t i = 0; i < std::min(layout.buffers.size(), state.buffers.size()); ++i) {
+    if (layout.buffers[i].name == nullptr || !state.buffers[i].defined()) continue;
+    const std::string key = key_of(layout.buffers[i]);
+    if (saved.contains(key)) fail("state_dict: two parts of the layout have the key '{}'", key);
+    saved[key] = snapshot(state.buffers[i]);
   }
   if (state.master.defined()) saved[master_key] = snapshot(state.master);
   return saved;
@@ -33,26 +39,25 @@ ParamState loaded_state(const State& saved, const std::string& place, const Stat
   ParamState state;
   if (!saved.is_dict()) fail("load_state_dict: {} must be a dict, but is {}", place, saved.kind());
   if (saved.size() == 0) return state;
-  std::vector<std::string_view> known = {master_key};
-  const auto entry = [&](const char* name, bool required) -> const State* {
+  std::vector<std::string> known = {master_key};
+  const auto entry = [&](const std::string& name, bool required) -> const State* {
     known.emplace_back(name);
     if (saved.contains(name) && !saved[name].is_none()) return &saved[name];
     if (required) fail("load_state_dict: {} lacks '{}'", place, name);
     return nullptr;
   };
-  const auto key = [&](const char* name) { return message("{}['{}']", place, name); };
+  const auto key = [&](const std::string& name) { return message("{}['{}']", place, name); };
 
   state.step = layout.counts_steps ? loaded_count(*entry("step", true), key("step")) : 1;
   for (std::size_t i = 0; i < layout.scalars.size(); ++i) {
     if (const char* name = layout.scalars[i]) state.scalars[i] = loaded_real(*entry(name, true), key(name));
   }
-  for (std::size_t i = 0; i < max_buffers; ++i) {
+  state.buffers.resize(layout.buffers.size());
+  for (std::size_t i = 0; i < layout.buffers.size(); ++i) {
     const Buffer& buffer = layout.buffers[i];
-    const State* value = buffer.name != nullptr ? entry(buffer.name, !buffer.needed.has_value()) : nullptr;
+    const State* value = buffer.name != nullptr ? entry(key_of(buffer), !buffer.needed.has_value()) : nullptr;
     if (value == nullptr) continue;
-    Shape shape = param.shape();
-    if (buffer.reduced_dim != 0) shape[buffer.reduced_dim] = 1;
-    state.buffers[i] = loaded_tensor(*value, key(buffer.name), shape, compute_type(param.dtype()));
+    state.buffers[i] = loaded_tensor(*value, key(key_of(buffer)), shape_of(buffer, param), compute_type(param.dtype()));
   }
   if (saved.contains(master_key))
     state.master = loaded_tensor(saved[master_key], key(master_key), param.shape(), float32);
@@ -62,12 +67,6 @@ ParamState loaded_state(const State& saved, const std::string& place, const Stat
     }
   }
   return state;
-}
-
-void check_training_weights(const char* op, const Optimizer& optimizer) {
-  for (const ParamGroup& group : optimizer.param_groups()) {
-    for (const Tensor& param : group.params()) check_not_evaluating(op, param);
-  }
 }
 
 }  // namespace
@@ -108,17 +107,17 @@ void check_saved_name(const State& state, const std::string& name) {
 }  // namespace detail
 
 using detail::fail;
-using detail::OptimizerAccess;
+using detail::states_of;
 
 State Optimizer::state_dict() const {
-  detail::check_training_weights("state_dict", *this);
+  check_groups("state_dict");
   State state = save();
   state["optimizer"] = name();
   return state;
 }
 
 void Optimizer::load_state_dict(const State& state) {
-  detail::check_training_weights("load_state_dict", *this);
+  check_groups("load_state_dict");
   detail::check_saved_name(state, name());
   stage_load(state)();
 }
@@ -131,10 +130,11 @@ State Optimizer::save() const {
     std::vector<State> ids;
     for (std::size_t i = 0; i < group.params().size(); ++i, ++id) {
       ids.emplace_back(id);
-      State saved = detail::saved_state(OptimizerAccess::states(group)[i], layout(group, group.params()[i]));
+      State saved = detail::saved_state(states_of(group)[i], layout(group, group.params()[i]));
       if (saved.size() > 0) states[id] = std::move(saved);
     }
     State& saved = groups.emplace_back(group.saved());
+    for (const auto& [key, value] : group.extras().items()) saved[key] = value;
     saved["params"] = State::list(std::move(ids));
     const std::vector<std::string>& names = group.param_names();
     if (!names.empty()) saved["param_names"] = State::list({names.begin(), names.end()});
@@ -158,12 +158,12 @@ std::function<void()> Optimizer::stage_load(const State& state) {
            members.size(), present.params().size());
     }
     ParamGroup& group = staged->emplace_back(present, present.params());
-    group.load(groups[g]);
+    group.extras_ = group.load(groups[g]);
     for (std::size_t i = 0; i < members.size(); ++i) {
       const State::Key id = members[i].integer();
       ids.insert(id);
-      detail::ParamState& loaded = OptimizerAccess::states(group)[i];
-      const bool excluded = OptimizerAccess::states(present)[i].excluded;
+      detail::ParamState& loaded = states_of(group)[i];
+      const bool excluded = states_of(present)[i].excluded;
       if (states.contains(id) && !excluded) {
         const Tensor& param = group.params()[i];
         loaded = detail::loaded_state(states[id], detail::message("state[{}]", id), layout(group, param), param);
@@ -177,7 +177,8 @@ std::function<void()> Optimizer::stage_load(const State& state) {
   return [this, staged] {
     for (std::size_t g = 0; g < staged->size(); ++g) {
       param_groups()[g].assign((*staged)[g]);
-      OptimizerAccess::states(param_groups()[g]).swap(OptimizerAccess::states((*staged)[g]));
+      param_groups()[g].states_.swap((*staged)[g].states_);
+      param_groups()[g].extras_ = std::move((*staged)[g].extras_);
     }
   };
 }

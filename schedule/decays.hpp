@@ -14,6 +14,7 @@ struct LambdaLR {
 
 /// `base * lr_lambda(1) * ... * lr_lambda(step)`
 struct MultiplicativeLR {
+  static constexpr bool keeps_rate = true;
   std::function<double(std::int64_t)> lr_lambda{};
   double operator()(std::int64_t step, BaseRate base = 1) const { return memoized()(step, base); }
   /// The same function, which remembers its last product so that the next step costs one call.
@@ -43,6 +44,7 @@ struct ConstantLR {
 
 /// A straight line between two factors over `total_iters` steps. It may start at 0.
 struct LinearLR {
+  static constexpr bool keeps_rate = true;
   double start_factor = 1.0 / 3;
   double end_factor = 1;
   std::int64_t total_iters = 5;
@@ -51,12 +53,14 @@ struct LinearLR {
 
 /// `base * gamma^step`
 struct ExponentialLR {
+  static constexpr bool keeps_rate = true;
   double gamma = 0;
   double operator()(std::int64_t step, BaseRate base = 1) const;
 };
 
 /// `base * (1 - step/total_iters)^power`, and then 0.
 struct PolynomialLR {
+  static constexpr bool keeps_rate = true;
   std::int64_t total_iters = 5;
   double power = 1;
   double operator()(std::int64_t step, BaseRate base = 1) const;
@@ -64,6 +68,7 @@ struct PolynomialLR {
 
 /// Half a cosine from `base` down to `eta_min` over `T_max` steps. As in PyTorch, it then rises again.
 struct CosineAnnealingLR {
+  static constexpr bool keeps_rate = true;
   std::int64_t T_max = 0;
   double eta_min = 0;
   double operator()(std::int64_t step, BaseRate base = 1) const;

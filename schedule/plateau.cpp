@@ -9,6 +9,7 @@ namespace {
 constexpr const char* plateau = "ReduceLROnPlateau";
 
 bool improves(const PlateauOptions& o, double metric, double best) {
+  if (std::isnan(metric)) return false;
   const bool relative = o.threshold_mode == "rel";
   if (o.mode == "min") return metric < (relative ? best * (1 - o.threshold) : best - o.threshold);
   return metric > (relative ? best * (1 + o.threshold) : best + o.threshold);
@@ -17,7 +18,7 @@ bool improves(const PlateauOptions& o, double metric, double best) {
 }  // namespace
 
 ReduceLROnPlateau::ReduceLROnPlateau(optim::Optimizer& optimizer, PlateauOptions options)
-    : core_(detail::OptimizerAccess::core(optimizer)),
+    : core_(detail::core_of(optimizer)),
       options_(std::move(options)),
       best_(detail::choice_of(plateau, "mode", options_.mode, {"min", "max"}) == 0 ? HUGE_VAL : -HUGE_VAL) {
   detail::choice_of(plateau, "threshold_mode", options_.threshold_mode, {"rel", "abs"});
@@ -29,19 +30,28 @@ ReduceLROnPlateau::ReduceLROnPlateau(optim::Optimizer& optimizer, PlateauOptions
   detail::counted(plateau, "cooldown", options_.cooldown);
   for (const double floor : options_.min_lr.values())
     detail::check_range(plateau, "min_lr", floor, optim::non_negative);
-  check_floors();
-}
-
-void ReduceLROnPlateau::check_floors() const {
-  if (!core_) detail::fail("{}: it has been moved from", plateau);
+  for (const optim::ParamGroup& group : groups()) group_ids_.push_back(group.id());
   const std::size_t floors = options_.min_lr.values().size();
-  if (floors != 1 && floors != core_->groups.size()) {
-    detail::fail("{}: min_lr has {} values, but the optimizer has {} groups", plateau, floors, core_->groups.size());
+  if (floors != 1 && floors != group_ids_.size()) {
+    detail::fail("{}: min_lr has {} values, but the optimizer has {} groups", plateau, floors, group_ids_.size());
   }
 }
 
+std::deque<optim::ParamGroup>& ReduceLROnPlateau::groups() const {
+  if (!core_) detail::fail("{}: it has been moved from", plateau);
+  return core_->groups;
+}
+
+double ReduceLROnPlateau::floor_of(const optim::ParamGroup& group) const {
+  const std::vector<double>& floors = options_.min_lr.values();
+  const std::size_t index = floors.size() == 1 ? 0 : std::ranges::find(group_ids_, group.id()) - group_ids_.begin();
+  if (index == floors.size())
+    detail::fail("{}: min_lr has {} values, and none for a group that was added later", plateau, index);
+  return floors[index];
+}
+
 void ReduceLROnPlateau::step(double metric) {
-  check_floors();
+  for (const optim::ParamGroup& group : groups()) floor_of(group);
   ++last_epoch_;
   if (improves(options_, metric, best_)) {
     best_ = metric;
@@ -54,10 +64,8 @@ void ReduceLROnPlateau::step(double metric) {
     bad_epochs_ = 0;
   }
   if (bad_epochs_ <= options_.patience) return;
-  const std::vector<double>& floors = options_.min_lr.values();
-  for (std::size_t g = 0; g < core_->groups.size(); ++g) {
-    optim::ParamGroup& group = core_->groups[g];
-    const double lower = std::max(group.lr() * options_.factor, floors[floors.size() == 1 ? 0 : g]);
+  for (optim::ParamGroup& group : groups()) {
+    const double lower = std::max(group.lr() * options_.factor, floor_of(group));
     if (group.lr() - lower > options_.eps) group.set_lr(lower);
   }
   cooldown_left_ = options_.cooldown;
@@ -65,9 +73,8 @@ void ReduceLROnPlateau::step(double metric) {
 }
 
 std::vector<double> ReduceLROnPlateau::get_last_lr() const {
-  check_floors();
   std::vector<double> rates;
-  for (const optim::ParamGroup& group : core_->groups) rates.push_back(group.lr());
+  for (const optim::ParamGroup& group : groups()) rates.push_back(group.lr());
   return rates;
 }
 

@@ -36,10 +36,13 @@ class ReduceLROnPlateau {
   void load_state_dict(const State& state);
 
  private:
-  void check_floors() const;
+  std::deque<optim::ParamGroup>& groups() const;
+  double floor_of(const optim::ParamGroup& group) const;
 
   std::shared_ptr<optim::detail::OptimizerCore> core_;
   PlateauOptions options_;
+  /// The ids of the groups that there were at the start, in the order of `min_lr`.
+  std::vector<std::uint64_t> group_ids_;
   double best_;
   std::int64_t bad_epochs_ = 0;
   std::int64_t cooldown_left_ = 0;

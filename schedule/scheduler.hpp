@@ -9,6 +9,9 @@ namespace xgrad::schedule {
 struct SchedulerOptions {
   /// The option that the schedule drives, such as "weight_decay".
   std::string option = "lr";
+  /// As in PyTorch, the last step that has been taken: the scheduler starts at the next. From 0 on, the base rates are
+  /// the groups' `initial_lr`, which the optimizer's state dict holds.
+  std::int64_t last_epoch = -1;
 };
 
 /// Applies a schedule to an optimizer's groups, starting with step 0 at once. If someone else changes a group's rate,
@@ -24,7 +27,7 @@ class Scheduler {
 
   /// Goes on to the next step. Call it after the optimizer's.
   void step();
-  /// How often `step` has been called.
+  /// The step that the schedule is at, from 0.
   std::int64_t last_epoch() const;
   /// Each group's value now.
   std::vector<double> get_last_lr() const;

@@ -45,7 +45,8 @@ class Schedule {
  public:
   template <class Function>
   requires(!std::same_as<Function, Schedule> && std::is_invocable_r_v<double, Function&, std::int64_t, double>)
-      Schedule(Function function) {
+      Schedule(Function function)
+      : keeps_rate_(requires { Function::keeps_rate; }) {
     if constexpr (requires { function.momentum(0); }) {
       momentum_ = [function](std::int64_t step) { return function.momentum(step); };
     }
@@ -60,8 +61,12 @@ class Schedule {
 
   double operator()(std::int64_t step, BaseRate base = 1) const { return rate_(step, base); }
   std::optional<double> momentum(std::int64_t step) const { return momentum_ ? momentum_(step) : std::nullopt; }
+  /// Whether a scheduler that starts at a `last_epoch` goes on from the rate that it finds, as PyTorch's recursive ones
+  /// do, and not from `initial_lr`. A schedule says so with a static member of this name.
+  bool keeps_rate() const { return keeps_rate_; }
 
  private:
+  bool keeps_rate_;
   std::function<double(std::int64_t, BaseRate)> rate_;
   std::function<std::optional<double>(std::int64_t)> momentum_;
 };

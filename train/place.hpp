@@ -11,8 +11,9 @@ struct Place {
 }  // namespace xgrad::train
 
 namespace xgrad::detail {
-/// Set by `distributed::World` while it lives.
-inline constinit train::Place process_place;
+/// Set by `distributed::World` while it lives. The attribute keeps a caller built with hidden visibility from getting a
+/// copy of its own.
+[[gnu::visibility("default")]] inline constinit train::Place process_place;
 }  // namespace xgrad::detail
 
 namespace xgrad::train {

@@ -179,14 +179,32 @@ void Channel::broadcast(void* bytes, std::int64_t count, int root) const {
   }
 }
 
+void Channel::make_room(Array& room, const std::vector<Tensor>& tensors) const {
+  std::int64_t total = 0;
+  std::int64_t largest = 0;
+  for (const Tensor& x : tensors) {
+    total += x.numel() * element_size(x.dtype());
+    largest = std::max(largest, x.numel() * element_size(x.dtype()));
+  }
+  const std::int64_t bytes = place_.size > 1 ? std::min(total, bucket_bytes + largest) : 0;
+  if (!room.storage || room.numel < bytes) room = Array({bytes}, uint8);
+}
+
 void Channel::broadcast(const std::vector<Tensor>& tensors, int root) const {
+  Array room;
+  make_room(room, tensors);
+  broadcast(tensors, root, room);
+}
+
+void Channel::broadcast(const std::vector<Tensor>& tensors, int root, Array room) const {
   for (std::size_t first = 0, last = 0; first < tensors.size() && place_.size > 1; first = last) {
     const DType dtype = tensors[first].dtype();
     std::int64_t numel = 0;
     while (last < tensors.size() && tensors[last].dtype() == dtype && numel * element_size(dtype) < bucket_bytes) {
       numel += tensors[last++].numel();
     }
-    const Array bucket({numel}, dtype);
+    room.dtype = dtype;
+    const Array bucket(room, {numel}, {1});
     const auto for_each_part = [&](const auto& visit) {
       std::int64_t offset = 0;
       for (std::size_t i = first; i < last; offset += tensors[i++].numel()) {

@@ -34,6 +34,10 @@ class Channel {
   void all_reduce(const Array& values, distributed::ReduceOp op) const;
   /// Overwrites the tensors, which must be writable, with those of `root`.
   void broadcast(const std::vector<Tensor>& tensors, int root) const;
+  /// The same without allocating. The messages pass through `room`, which is from `make_room`.
+  void broadcast(const std::vector<Tensor>& tensors, int root, Array room) const;
+  /// Grows `room`, if need be, to hold any message of a broadcast of these tensors.
+  void make_room(Array& room, const std::vector<Tensor>& tensors) const;
 
   /// How many `DataParallel`s have used it.
   int models = 0;

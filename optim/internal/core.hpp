@@ -4,91 +4,88 @@
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/optim/elementwise.hpp>
 #include <xgrad/optim/internal/checks.hpp>
-#include <xgrad/optim/internal/pass.hpp>
+#include <xgrad/optim/internal/fused_update.hpp>
 
 namespace xgrad::optim::detail {
 
+/// The parameters that are in some group of one optimizer. A group takes its own out when it is destroyed.
+struct Membership : std::unordered_set<const TensorImpl*> {};
+
+/// Is told of each group that an optimizer gains.
+struct GroupListener {
+  virtual ~GroupListener() = default;
+  /// The group is the optimizer's last. Throwing refuses it.
+  virtual void group_added() = 0;
+};
+
+/// What an optimizer shares with its wrappers and schedulers. It stays at one address when the optimizer moves.
+struct OptimizerCore {
+  explicit OptimizerCore(const OptionSet& options) : defaults(options) {}
+
+  OptionSet defaults;
+  std::deque<ParamGroup> groups;
+  std::shared_ptr<Membership> members = std::make_shared<Membership>();
+  std::vector<std::weak_ptr<GroupListener>> listeners;
+  std::int64_t skipped_steps = 0;
+};
+
 /// A parameter that this step updates.
-struct Pending {
-  ParamGroup* group;
+struct PendingUpdate {
+  const ParamGroup* group;
   const Tensor* param;
   ParamState* state;
   double grad_scale;
 };
 
-/// A rule made for one step, for a run of pending parameters that have the same options and history.
-struct Coefficients : Counted {
-  std::int64_t users = 0;
+/// A rule made for one step, which serves a run of pending parameters that have the same options and history.
+struct PreparedRule {
+  std::int64_t params = 0;
+  /// The step that it is made for, and the count that its parameters keep afterwards.
   std::int64_t step = 0, kept_step = 0;
   Scalars before{}, after{};
   RuleStorage rule{};
 };
 
-/// What an optimizer shares with its wrappers, schedulers and guards.
-struct OptimizerCore {
-  explicit OptimizerCore(const OptionSet& options) : defaults(options) {}
-
-  /// Lists the parameters that have a gradient in `pending`, having checked that all can be written. It returns
-  /// false, and counts a skip, if `skip_nonfinite` refuses them.
-  bool collect();
-  void notify();
-
-  OptionSet defaults;
-  std::deque<ParamGroup> groups;
-  std::unordered_set<const TensorImpl*> members;
-  /// The schedulers, to be told when a group has been added or its rate has left 0.
-  std::vector<std::weak_ptr<std::function<void()>>> listeners;
-  std::int64_t skipped_steps = 0;
-  /// An `EvalWeightsGuard` is alive.
-  bool evaluating = false;
-  /// One parameter's update depends on the others', so none can be excluded.
-  bool couples_parameters = false;
-  /// A `Sharded` holds it. A wrapper outside that would change weights that the other processes never learn of.
-  bool is_sharded = false;
-
-  // Reused by every step, so that a steady one allocates nothing.
-  std::vector<Pending> pending;
-  std::vector<Ref<Coefficients>> coefficients;
-  Pass pass;
+/// Memory that every step of one optimizer reuses, so that a steady step allocates nothing.
+struct StepWorkspace {
+  std::vector<PendingUpdate> pending;
+  std::vector<std::unique_ptr<PreparedRule>> rules;
+  FusedUpdate fused;
 };
 
-struct OptimizerAccess {
-  static const std::shared_ptr<OptimizerCore>& core(const Optimizer& optimizer) {
-    optimizer.core();
-    return optimizer.core_;
-  }
-  static const AnyOptions& options(const OptionSet& set) { return *set.options_; }
-  static std::vector<ParamState>& states(ParamGroup& group) { return group.states_; }
-  static const std::vector<ParamState>& states(const ParamGroup& group) { return group.states_; }
-  /// Whether a scheduler, and not the user, was the last to set one of the options.
-  static bool& scheduled(OptionSet& set) { return set.options_->scheduled; }
-  static void admit(Optimizer& optimizer, ParamGroup& group) { optimizer.admit(group); }
-  static auto stage_load(Optimizer& optimizer, const State& state) { return optimizer.stage_load(state); }
-  static Tensor eval_weight(const Optimizer& optimizer, const ParamGroup& group, std::size_t index) {
-    return optimizer.eval_weight(group, index);
-  }
-};
+/// Lists the parameters that have a gradient, having checked that all can be written. It returns false, and counts a
+/// skip, if `skip_nonfinite` refuses them.
+bool collect_pending(OptimizerCore& core, std::vector<PendingUpdate>& pending);
 
-/// Throws if the tensor is under an `EvalWeightsGuard`.
-void check_not_evaluating(const char* op, const Tensor& weight);
+/// A parameter's name in quotes, or else its position in the group.
+inline std::string label_of(const ParamGroup& group, std::size_t index) {
+  return group.param_names().empty() ? std::to_string(index) : "'" + group.param_names()[index] + "'";
+}
+
+/// Throws if any of the tensors is under an `EvalWeightsGuard`.
+void check_not_evaluating(const char* op, const std::vector<Tensor>& weights);
 
 /// The closure's loss, with gradients on; undefined without a closure.
 Tensor evaluate(const Optimizer::Closure& closure);
 
-/// Which buffers a group uses, as `ParamState::in_use` has it.
-unsigned buffers_in_use(const StateLayout& layout, const OptionSet& options);
+inline bool is_needed(const Buffer& buffer) { return buffer.name != nullptr && buffer.needed.value_or(true); }
+Shape shape_of(const Buffer& buffer, const Tensor& param);
 
-/// Makes the buffers that are missing, and converts them if the parameter's dtype has changed.
-void refit(ParamState& state, const StateLayout& layout, unsigned in_use, const Tensor& param);
-inline void fit(ParamState& state, const StateLayout& layout, unsigned in_use, const Tensor& param) {
-  if (state.in_use != in_use || state.numel < 0 || state.dtype != param.dtype()) refit(state, layout, in_use, param);
+/// The state with the buffers and master weights that the parameter needs now, in the dtype that it has now. A step
+/// works on this, and keeps it only if it succeeds.
+ParamState fitted(ParamState state, const StateLayout& layout, bool master_weights, const Tensor& param);
+
+inline float* master_of(const ParamState& state) {
+  return state.master.defined() ? array(state.master).as<float>() : nullptr;
 }
 
 /// A new contiguous tensor outside the graph.
 Tensor copy_as(const Tensor& x, DType dtype);
 /// A copy of the parameter in float32 or float64, with what its master weights know beyond it.
 Tensor precise_weight(const Tensor& param, const ParamState& state);
-/// Writes such a tensor back.
-void store_weight(const Tensor& param, const ParamState& state, const Tensor& values);
+/// Writes such values back. It cannot fail.
+void store_weight(const Tensor& param, const ParamState& state, const Array& values);
+/// For an optimizer that updates copies and stores them: throws if two parameters start at one address.
+void check_distinct(const Optimizer& optimizer, const std::vector<Tensor>& params);
 
 }  // namespace xgrad::optim::detail

@@ -194,6 +194,45 @@ TEST_CASE("gradients accumulate without traffic under NoSyncGuard") {
   CHECK(distance(flat(model, true), flat(alone, true)) < 1e-6);
 }
 
+TEST_CASE("of several NoSyncGuards the newest that lives decides, and at the end none does") {
+  using xg::distributed::NoSyncGuard;
+  const World world;
+  const nn::Linear model(1, 1);
+  const DataParallel parallel(model, world);
+  const auto gradient = [&] {
+    model.bias.set_grad({});
+    (model.bias * world.rank()).sum().backward();
+    return model.bias.grad().item<double>();
+  };
+  auto guard = std::make_unique<NoSyncGuard>(parallel);
+  guard = std::make_unique<NoSyncGuard>(parallel);
+  CHECK(gradient() == world.rank());
+  guard.reset();
+  CHECK(gradient() == (world.size() - 1) / 2.0);
+}
+
+TEST_CASE("Sharded goes on after groups are dropped and added, and the model is converted in a closure") {
+  const World world;
+  const auto run = [&](bool sharded) {
+    nn::Sequential model = make_mlp(0);
+    const std::vector<Tensor> params = model.parameters();
+    AnyOptimizer opt = optim::make("Adam", {{params[0]}, {params[1], params[2]}});
+    if (sharded) opt = std::make_unique<Sharded>(std::move(opt), world);
+    take_steps(model, *opt, 0, 2, {});
+    opt->param_groups().pop_front();
+    take_steps(model, *opt, 2, 4, {});
+    opt->step([&] {
+      opt->add_param_group({params[0]});
+      model.to(xg::float64);
+      return Tensor();
+    });
+    opt->load_state_dict(opt->state_dict());
+    take_steps(model, *opt, 4, 6, {});
+    return flat(model);
+  };
+  CHECK(test::same_bits(run(true), run(false)));
+}
+
 TEST_CASE("unused, thawed, 16-bit and large parameters are averaged") {
   struct Mixed : nn::Module {
     Tensor& half = register_parameter("half", xg::ones({1}, {.dtype = xg::float16}));

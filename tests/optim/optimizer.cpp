@@ -379,3 +379,43 @@ TEST_CASE("a user's optimizers get the common options and state dicts") {
   Normalized({w}).step();
   CHECK(distance(w, {-3.3, -4.4}) < 1e-15);
 }
+
+TEST_CASE("Prodigy leaves a group with a rate of 0 out of its estimate") {
+  const auto run = [](bool with_frozen) {
+    const xg::Tensor w = param({0, 0});
+    const xg::Tensor frozen = param(std::vector<double>(200));
+    optim::Prodigy opt({w}, {.safeguard_warmup = true});
+    if (with_frozen) opt.add_param_group({frozen, {{"lr", 0}}});
+    for (int t = 0; t < 200; ++t) {
+      for (const xg::Tensor& p : {w, frozen}) p.set_grad(2 * (p.detach() - 3));
+      opt.step();
+    }
+    return w;
+  };
+  CHECK(test::same_bits(run(true), run(false)));
+  CHECK(distance(run(true), {3, 3}) < 0.01);
+}
+
+TEST_CASE("Prodigy learns on 16-bit weights that its first steps cannot move, and resumes") {
+  const xg::DType dtype = GENERATE(xg::float16, xg::bfloat16);
+  const xg::Tensor w = param({1, 1.5}, {}, dtype);
+  optim::Prodigy opt({w});
+  for (int t = 0; t < 200; ++t) {
+    w.set_grad(2 * (w.detach() - 3));
+    opt.step();
+    const xg::State state = opt.state_dict();
+    opt = optim::Prodigy({w});
+    opt.load_state_dict(state);
+  }
+  CHECK(distance(w, {3, 3}) < 0.05);
+}
+
+TEST_CASE("max_grad_norm clips gradients at the top of float32's range") {
+  for (const std::string name : {"SGD", "LAMB"}) {
+    const xg::Tensor w = param(std::vector<double>(100), std::vector<double>(100, 3e38), xg::float32);
+    const xg::Tensor expected = param(std::vector<double>(100), std::vector<double>(100, 0.1), xg::float32);
+    optim::make(name, {w}, {{"lr", 1}, {"max_grad_norm", 1}})->step();
+    optim::make(name, {expected}, {{"lr", 1}})->step();
+    CHECK(distance(w, expected) < 1e-6);
+  }
+}

@@ -36,7 +36,7 @@ xg::Shape shape_of(const xg::State& sizes) {
   return shape;
 }
 
-/// One case of pytorch.json or optax.json.
+/// One case of pytorch.json, optax.json or adabelief.json.
 struct Run {
   Run(const xg::State& spec, xg::DType dtype) {
     std::vector<xg::Shape> shapes;
@@ -91,9 +91,11 @@ struct Run {
 };
 
 std::vector<xg::State> all_cases() {
-  std::vector<xg::State> cases = test::read_json("optim/reference/pytorch.json")["cases"].elements();
-  const xg::State optax = test::read_json("optim/reference/optax.json");
-  cases.insert(cases.end(), optax["cases"].elements().begin(), optax["cases"].elements().end());
+  std::vector<xg::State> cases;
+  for (const std::string source : {"pytorch", "optax", "adabelief"}) {
+    const xg::State file = test::read_json("optim/reference/" + source + ".json");
+    cases.insert(cases.end(), file["cases"].elements().begin(), file["cases"].elements().end());
+  }
   return cases;
 }
 

@@ -1,0 +1,15 @@
+# A user's rule, compiled with flags that the library itself never has.
+
+set(variants -O0 "-O3 -ffast-math")
+if(NOT CMAKE_CROSSCOMPILING)
+  list(APPEND variants "-O2 -march=native")
+endif()
+foreach(flags IN LISTS variants)
+  string(MAKE_C_IDENTIFIER "optim_rule ${flags}" target)
+  separate_arguments(options UNIX_COMMAND ${flags})
+  add_executable(${target} rule.cpp)
+  xgrad_own_code(${target})
+  target_compile_options(${target} PRIVATE ${options})
+  target_link_libraries(${target} PRIVATE xgrad)
+  add_test(NAME "optim: a rule compiled with ${flags}" COMMAND ${target})
+endforeach()
