@@ -4,7 +4,7 @@
 #include <xgrad/autograd/grad_mode.hpp>
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/nn/init.hpp>
-#include <xgrad/tensor/internal/decompose.hpp>
+#include <xgrad/tensor/kernels/product.hpp>
 
 namespace xgrad::nn::init {
 namespace {
@@ -155,7 +155,8 @@ Tensor orthogonal_(const Tensor& x, const GainOptions& options) {
   const std::int64_t rows = x.size(0);
   const Tensor drawn = empty({rows, columns}, {.dtype = x.dtype()}).normal_(0, 1, {options.generator});
   const auto upright = [&](const Tensor& matrix) { return rows < columns ? matrix.t() : matrix; };
-  const Tensor basis = detail::make_tensor(detail::orthonormal_columns(detail::array(upright(drawn))));
+  const Tensor basis = empty_like(upright(drawn), {.dtype = float64});
+  detail::kernels::orthonormalize(detail::array(basis), detail::array(upright(drawn)));
   return x.copy_((upright(basis) * options.gain).reshape(x.shape()));
 }
 

@@ -88,11 +88,11 @@ void Adafactor::update(const std::vector<Update>& updates) {
     if (p.numel() == 0) continue;
     const auto& o = group.as<Options>();
     const auto& [rows, columns, factor] = moments[i];
-    copy(array(state[0]), array(rows));
-    copy(array(directions[i]), array(factor));
+    detail::copy(array(state[0]), array(rows));
+    detail::copy(array(directions[i]), array(factor));
     if (columns.defined()) {
-      copy(array(state[1]), array(columns));
-      copy(array(second_factors[i]), array(columns));
+      detail::copy(array(state[1]), array(columns));
+      detail::copy(array(second_factors[i]), array(columns));
     }
     const double eps = first_eps(o, p.dtype());
     const std::array<void*, 1> buffers{array(second_factors[i]).data};

@@ -40,7 +40,7 @@ void approach(TensorList targets, TensorList sources, double weight) {
   }
   // Nothing can fail from here on.
   fused.run();
-  for (const auto& [target, source] : copied) copy(array(target), array(source));
+  for (const auto& [target, source] : copied) detail::copy(array(target), array(source));
 }
 
 DType average_type(const Tensor& weight) {

@@ -78,7 +78,7 @@ void EvalWeightsGuard::swap_in(const std::vector<Tensor>& replacements) {
 
   // Nothing can fail from here on.
   ++live_guards;
-  for (std::size_t i = 0; i < sources.size(); ++i) copy(array(originals_[i].first), array(sources[i]));
+  for (std::size_t i = 0; i < sources.size(); ++i) detail::copy(array(originals_[i].first), array(sources[i]));
   for (const Tensor& weight : weights_) {
     const auto& storage = array(weight).storage;
     if (storage->read_only == ReadOnly::no) locked_.emplace_back(storage)->read_only = ReadOnly::eval_weights;
@@ -87,7 +87,7 @@ void EvalWeightsGuard::swap_in(const std::vector<Tensor>& replacements) {
 
 EvalWeightsGuard::~EvalWeightsGuard() {
   for (const auto& storage : locked_) storage->read_only = ReadOnly::no;
-  for (const auto& [weight, original] : originals_) copy(array(weight), array(original));
+  for (const auto& [weight, original] : originals_) detail::copy(array(weight), array(original));
   const std::lock_guard lock(guarded_mutex());
   for (const Tensor& weight : weights_) guarded().erase(&detail::impl(weight));
   --live_guards;

@@ -117,7 +117,7 @@ class Objective {
   Tensor gather(const std::function<Tensor(std::size_t)>& values_of) const {
     Tensor flat = zeros({kind_.first}, {.dtype = kind_.second});
     for_each_part(flat, [&](std::size_t i, const detail::Array& part) {
-      if (const Tensor values = values_of(i); values.defined()) copy(part, detail::array(values));
+      if (const Tensor values = values_of(i); values.defined()) detail::copy(part, detail::array(values));
     });
     return flat;
   }

@@ -172,7 +172,7 @@ void Optimizer::zero_grad(bool set_to_none) {
   for_each_grad([](auto& grad) {
     // A gradient from `create_graph` leaves its graph behind.
     if (grad->tracked()) grad = detail::Ref<detail::TensorImpl>::make(grad->array);
-    fill(grad->array, 0);
+    detail::fill(grad->array, 0);
   });
 }
 

@@ -69,7 +69,7 @@ void Tensorwise::update_or_restore(const std::vector<Update>& updates) {
   try {
     update(updates);
   } catch (...) {
-    for (const auto& [x, backup] : backups) copy(array(x), array(backup));
+    for (const auto& [x, backup] : backups) detail::copy(array(x), array(backup));
     throw;
   }
 }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 #include <xgrad/tensor/internal/dims.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
 #include <xgrad/tensor/internal/op_scope.hpp>
@@ -92,6 +93,38 @@ Array broadcast_to(const Array& source, const Shape& shape) {
     strides[i] = i >= -source.dim() && source.shape[i] == shape[i] ? source.strides[i] : 0;
   }
   return {source, shape, strides};
+}
+
+Array narrowed(const Array& source, std::int64_t dim, std::int64_t start, std::int64_t length) {
+  Shape shape = source.shape;
+  shape[dim] = length;
+  return {source, shape, source.strides, start * source.strides[dim]};
+}
+
+Shape memory_order(const Array& x) {
+  Shape order = x.shape;
+  std::iota(order.begin(), order.end(), 0);
+  for (std::int64_t i = 0; i < x.dim(); ++i) {
+    for (std::int64_t j = i + 1; j < x.dim(); ++j) {
+      const auto place = [&](std::int64_t at) { return std::pair(-x.strides[order[at]], order[at]); };
+      if (x.strides[order[i]] != 0 && place(j) < place(i)) std::swap(order[i], order[j]);
+    }
+  }
+  return order;
+}
+
+Array permuted(const Array& source, const Shape& order) {
+  Shape shape = order;
+  Shape strides = order;
+  for (std::int64_t dim = 0; dim < order.size(); ++dim) {
+    shape[dim] = source.shape[order[dim]];
+    strides[dim] = source.strides[order[dim]];
+  }
+  return {source, shape, strides};
+}
+
+bool same_elements(const Array& a, const Array& b) {
+  return a.data == b.data && a.dtype == b.dtype && a.shape == b.shape && a.strides == b.strides;
 }
 
 bool overlaps_itself(const Array& x) {

@@ -19,6 +19,8 @@ class Storage : public Counted {
   ReadOnly read_only = ReadOnly::no;
   /// The memory is someone else's, so an op may never recycle it.
   bool borrowed = false;
+  /// Free for a `KernelObserver` to note when it saw the block written.
+  std::uint32_t stamp = 0;
 
  private:
   friend class Output;

@@ -96,6 +96,8 @@ constexpr DType element_dtype() {
 
 /// The dtype in which arithmetic on a floating-point dtype is done.
 constexpr DType compute_type(DType dtype) { return dtype == float64 ? float64 : float32; }
+/// The same for any dtype: integers are summed and ordered as int64.
+constexpr DType wide_type(DType dtype) { return is_floating_point(dtype) ? compute_type(dtype) : int64; }
 
 }  // namespace detail
 

@@ -33,12 +33,15 @@ class Profiler {
 
   /// The costliest first.
   std::vector<ProfileEntry> entries() const;
+  /// The same for the kernels under the ops, such as "product" or "copy". Their bytes are those read and written.
+  std::vector<ProfileEntry> kernels() const;
   /// The time since it was made.
   double seconds() const;
 
  private:
   std::shared_ptr<detail::Profile> profile_;
-  detail::ModeGuard guard_;
+  detail::ModeGuard for_ops_;
+  detail::ModeGuard for_kernels_;
 };
 
 /// A table of the entries, and of the time spent outside ops.

@@ -87,10 +87,6 @@ Shape infer_shape(const char* op, const Shape& wanted, std::int64_t numel) {
   return shape;
 }
 
-Around::Around(const Shape& shape, std::int64_t dim) {
-  for (std::int64_t i = 0; i < shape.size(); ++i) (i < dim ? outer : i > dim ? inner : length) *= shape[i];
-}
-
 std::int64_t span(const Shape& shape, const Shape& strides) {
   std::int64_t last = 0;
   for (std::int64_t i = 0; i < shape.size(); ++i) {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cstdlib>
-#include <xgrad/tensor/internal/blas.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
-#include <xgrad/tensor/internal/multiply.hpp>
+#include <xgrad/tensor/kernels/cpu/blas.hpp>
+#include <xgrad/tensor/kernels/simd/product.hpp>
 #include <xgrad/tensor/threads.hpp>
 
 namespace xgrad {
@@ -49,7 +49,8 @@ SimdTarget simd_target() {
 std::vector<SimdTarget> supported_simd_targets() {
   std::vector<SimdTarget> targets;
   for (const SimdTarget target : {SimdTarget::avx512, SimdTarget::avx2, SimdTarget::neon, SimdTarget::portable}) {
-    if (product_kernels.floats.at(static_cast<int>(target)) != nullptr && cpu_has(target)) targets.push_back(target);
+    if (std::get<0>(product_loops.tables).at(static_cast<int>(target)) != nullptr && cpu_has(target))
+      targets.push_back(target);
   }
   return targets;
 }

@@ -3,6 +3,7 @@
 #include <xgrad/autograd/record.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
 #include <xgrad/tensor/internal/op_scope.hpp>
+#include <xgrad/tensor/kernels/elementwise.hpp>
 
 // The library's own way behind a `Tensor`.
 
@@ -28,6 +29,9 @@ inline const Array& array(const char* op, const Tensor& x) {
   return array(x);
 }
 
+/// The array of a tensor that may be undefined, for a kernel's optional argument.
+inline const Array& array_or_none(const Tensor& x) { return x.defined() ? array(x) : no_array; }
+
 /// A tensor outside the graph, from an `Array` or from the arguments of one of its constructors.
 template <class... Args>
 Tensor make_tensor(Args&&... args) {
@@ -36,6 +40,9 @@ Tensor make_tensor(Args&&... args) {
 
 /// The shape of an op's input, for its backward formula. The input must need a gradient.
 const Shape& input_shape(const Backward& pass, std::size_t input);
+
+/// From now on `pass.grad()` is contiguous.
+void make_gradient_contiguous(Backward& pass);
 
 /// Where a backward formula may write an input's gradient instead of calling `give`, while grad mode is off.
 struct GradientTarget {

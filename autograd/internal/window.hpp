@@ -6,7 +6,7 @@
 
 namespace xgrad::detail {
 
-struct Layout {
+struct ViewLayout {
   Shape shape;
   Shape strides;
   std::int64_t offset = 0;
@@ -14,8 +14,8 @@ struct Layout {
 
 /// A part of a whole, both laid out in the same memory. The whole starts at offset 0, and does not overlap itself.
 struct Window {
-  Layout whole;
-  Layout part;
+  ViewLayout whole;
+  ViewLayout part;
 
   /// The place of a view within its base.
   static Window of(const Array& view, const Array& base);

@@ -1,7 +1,6 @@
 #include <algorithm>
-#include <xgrad/autograd/factories.hpp>
+#include <xgrad/autograd/autograd.hpp>
 #include <xgrad/autograd/internal/slices.hpp>
-#include <xgrad/tensor/internal/copy.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
 
 namespace xgrad {
@@ -10,26 +9,16 @@ using namespace detail;
 
 namespace {
 
-/// Steps row-major coordinates to the next element.
-void advance(Shape& coordinates, const Shape& shape) {
-  for (std::int64_t d = shape.size() - 1; d >= 0 && ++coordinates[d] == shape[d]; --d) coordinates[d] = 0;
-}
-
-Shape origin_of(Shape shape) {
-  std::ranges::fill(shape, 0);
-  return shape;
-}
-
 /// The slices that a vector names along one dimension. A scalar tensor counts as a vector of one.
 Slices slices_along(const char* op, const Array& whole, std::int64_t dim, const Tensor& index) {
   const Array& given = array(op, index);
   if (given.dim() > 1) fail("{}: the index must be a vector, but has shape {}", op, given.shape);
   dim = wrap_dim(op, dim, whole.dim());
   if (whole.dim() > 0) {
-    return {dim, dim + 1, Array(checked_positions(op, index, whole.shape[dim]), {given.numel}, {1})};
+    return {{dim, dim + 1}, reshaped(checked_positions({op, whole.shape[dim]}, index), {given.numel})};
   }
   if (given.numel != 1) fail("{}: a scalar takes one index, but got {}", op, given.numel);
-  return {0, 0, Array(checked_positions(op, index, 1), {}, {})};
+  return {{}, reshaped(checked_positions({op, 1}, index), {})};
 }
 
 /// The single elements that `gather` and `scatter` visit.
@@ -42,23 +31,9 @@ Slices elements_along(const char* op, const Array& whole, std::int64_t dim, cons
     fail("{}: the index {} must have the rank of the input {}, and be no larger outside dimension {}", op, shape,
          whole.shape, dim);
   }
-  Slices slices{0, whole.dim(), checked_positions(op, index, whole.dim() > 0 ? whole.shape[dim] : 1)};
-  if (whole.dim() == 0) return slices;
-
-  Shape steps = contiguous_strides(whole.shape);
-  const std::int64_t step = std::exchange(steps[dim], 0);
-  Shape rows = shape;
-  rows.erase(rows.size() - 1);
-  Shape row = origin_of(rows);
-  auto* positions = slices.positions.as<std::int64_t>();
-  for (std::int64_t start = 0; start < slices.positions.numel; start += shape[-1], advance(row, rows)) {
-    std::int64_t offset = 0;
-    for (std::int64_t d = 0; d < row.size(); ++d) offset += row[d] * steps[d];
-    for (std::int64_t i = 0; i < shape[-1]; ++i) {
-      positions[start + i] = offset + i * steps[-1] + positions[start + i] * step;
-    }
-  }
-  return slices;
+  Shape strides = contiguous_strides(whole.shape);
+  const std::int64_t step = whole.dim() > 0 ? std::exchange(strides[dim], 0) : 0;
+  return {{0, whole.dim()}, checked_positions({op, SplitShape(whole.shape, dim).length}, index, step, strides)};
 }
 
 void check_same_dtype(const char* op, const Tensor& x, const Tensor& source) {
@@ -116,18 +91,13 @@ Tensor masked_select(const Tensor& x, const Tensor& mask) {
   if (array(op, mask).dtype != boolean) fail("{}: the mask must be boolean, but is {}", op, mask.dtype());
   const Shape shape = broadcast_shapes(op, array(op, x).shape, mask.shape());
   const Tensor marked = nonzero(mask.expand(shape).reshape({shape.numel()})).flatten();
-  return take(op, shape == x.shape() ? x : x.expand(shape), {0, shape.size(), array(marked)});
+  return take(op, shape == x.shape() ? x : x.expand(shape), {{0, shape.size()}, array(marked)});
 }
 
 Tensor nonzero(const Tensor& x) {
-  const Array marks = dense(array("nonzero", x), boolean);
-  const bool* marked = marks.as<bool>();
-  Tensor y = make_tensor(Shape{std::count(marked, marked + marks.numel, true), marks.dim()}, int64);
-  auto* out = array(y).as<std::int64_t>();
-  Shape coordinates = origin_of(marks.shape);
-  for (std::int64_t i = 0; i < marks.numel; ++i, advance(coordinates, marks.shape)) {
-    if (marked[i]) out = std::ranges::copy(coordinates, out).out;
-  }
+  const Tensor marks = make_tensor(dense(array("nonzero", x), boolean));
+  Tensor y = make_tensor(Shape{marks.sum().item<std::int64_t>(), marks.dim()}, int64);
+  kernels::find_nonzero(array(y), array(marks));
   return y;
 }
 
@@ -136,14 +106,14 @@ Tensor one_hot(const Tensor& classes, std::int64_t num_classes) {
   if (num_classes < -1) fail("one_hot: num_classes must be -1 or more, but is {}", num_classes);
   if (num_classes == -1) {
     if (classes.numel() == 0) fail("one_hot: an empty tensor needs num_classes");
-    const Tensor valid = make_tensor(checked_positions("one_hot", classes, INT64_MAX));
+    const Tensor valid = make_tensor(checked_positions({"one_hot", INT64_MAX}, classes));
     num_classes = valid.max().item<std::int64_t>() + 1;
   }
-  const Array positions = checked_positions("one_hot", classes, num_classes);
+  const Tensor positions = make_tensor(checked_positions({"one_hot", num_classes}, classes));
   shape.push_back(num_classes);
   Tensor y = zeros(shape, {.dtype = int64});
-  auto* out = array(y).as<std::int64_t>();
-  for (std::int64_t i = 0; i < positions.numel; ++i) out[i * num_classes + positions.as<std::int64_t>()[i]] = 1;
+  const Slices ones = elements_along("one_hot", array(y), -1, positions.unsqueeze(-1));
+  kernels::put(array(y), array(ones_like(positions)), ones.dims, ones.positions);
   return y;
 }
 

@@ -7,22 +7,18 @@ using namespace detail;
 
 namespace {
 
-using Int = std::int64_t;
-
-template <class Relation>
-Tensor compare(const char* op, Op kernel, Operand a, Operand b) {
-  const Function test{op, kernel, nullptr, [](Int x, Int y) -> Int { return Relation()(x, y); }, true};
-  const DType dtype = result_type(op, {a, b});
-  if (dtype != float16 && dtype != bfloat16) return compute(test, {a, b});
+Tensor compare(const char* name, Op op, Operand a, Operand b) {
+  const DType dtype = result_type(name, {a, b});
+  if (dtype != float16 && dtype != bfloat16) return compute(name, op, {a, b});
   // The kernel works in float32, but 0.1 must equal the float16 that was made from it.
-  return compute(test, {as_tensor(a, dtype).detach().to(dtype), as_tensor(b, dtype).detach().to(dtype)});
+  return compute(name, op, {as_tensor(a, dtype).detach().to(dtype), as_tensor(b, dtype).detach().to(dtype)});
 }
 
-/// A kernel on truth values as the numbers 0 and 1.
-Tensor combine(const char* op, Op kernel, const Tensor& a, const Tensor& b) {
-  const OpScope scope(op);
-  Tensor y = make_tensor(result_shape(op, {a, b}), boolean);
-  apply(kernel, float32, array(y), {array(a.to(boolean)), array(b.to(boolean))});
+/// In a dtype that holds both, as a narrower one could round a number to 0.
+Tensor combine(const char* name, Op op, const Tensor& a, const Tensor& b) {
+  const OpScope scope(name);
+  Tensor y = make_tensor(result_shape(name, {a, b}), boolean);
+  kernels::apply(op, promote_types(a.dtype(), b.dtype()), array(y), {array(a), array(b)});
   return y;
 }
 
@@ -35,15 +31,10 @@ Tensor choose(const char* op, const Tensor& condition, Operand a, Operand b, DTy
   const OpScope scope(op);
   Tensor y = make_tensor(result_shape(op, {expect_boolean(op, condition), a, b}), dtype);
   if (is_floating_point(dtype)) {
-    apply(Op::where, dtype, array(y), {array(condition), input_of(a), input_of(b)});
+    kernels::apply(Op::where, dtype, array(y), {array(condition), argument_of(a), argument_of(b)});
   } else {
-    const Array kept(y.shape(), int64);
-    apply(
-        +[](Int c, Int v) { return c != 0 ? v : 0; }, kept, array(condition), array(as_tensor(a, dtype)));
-    apply(
-        +[](Int c, Int v) { return c != 0 ? 0 : v; }, array(y), array(condition), array(as_tensor(b, dtype)));
-    apply(
-        +[](Int u, Int v) { return u | v; }, array(y), array(y), kept);
+    kernels::apply(Op::where, dtype, array(y),
+                   {array(condition), array(as_tensor(a, dtype).to(dtype)), array(as_tensor(b, dtype).to(dtype))});
   }
   record(op, y, {tensor_of(a), tensor_of(b)}, {condition}, [](Backward& pass) {
     if (pass.needs(0)) pass.give(0, where(pass.saved(0), pass.grad(), 0));
@@ -54,17 +45,17 @@ Tensor choose(const char* op, const Tensor& condition, Operand a, Operand b, DTy
 
 }  // namespace
 
-Tensor eq(Operand a, Operand b) { return compare<std::equal_to<>>("eq", Op::eq, a, b); }
-Tensor ne(Operand a, Operand b) { return compare<std::not_equal_to<>>("ne", Op::ne, a, b); }
-Tensor lt(Operand a, Operand b) { return compare<std::less<>>("lt", Op::lt, a, b); }
-Tensor le(Operand a, Operand b) { return compare<std::less_equal<>>("le", Op::le, a, b); }
-Tensor gt(Operand a, Operand b) { return compare<std::less<>>("gt", Op::lt, b, a); }
-Tensor ge(Operand a, Operand b) { return compare<std::less_equal<>>("ge", Op::le, b, a); }
+Tensor eq(Operand a, Operand b) { return compare("eq", Op::eq, a, b); }
+Tensor ne(Operand a, Operand b) { return compare("ne", Op::ne, a, b); }
+Tensor lt(Operand a, Operand b) { return compare("lt", Op::lt, a, b); }
+Tensor le(Operand a, Operand b) { return compare("le", Op::le, a, b); }
+Tensor gt(Operand a, Operand b) { return compare("gt", Op::lt, b, a); }
+Tensor ge(Operand a, Operand b) { return compare("ge", Op::le, b, a); }
 
-Tensor logical_and(const Tensor& a, const Tensor& b) { return combine("logical_and", Op::mul, a, b); }
-Tensor logical_or(const Tensor& a, const Tensor& b) { return combine("logical_or", Op::add, a, b); }
-Tensor logical_xor(const Tensor& a, const Tensor& b) { return combine("logical_xor", Op::ne, a, b); }
-Tensor logical_not(const Tensor& x) { return combine("logical_not", Op::eq, x, as_tensor(false, boolean)); }
+Tensor logical_and(const Tensor& a, const Tensor& b) { return combine("logical_and", Op::logical_and, a, b); }
+Tensor logical_or(const Tensor& a, const Tensor& b) { return combine("logical_or", Op::logical_or, a, b); }
+Tensor logical_xor(const Tensor& a, const Tensor& b) { return combine("logical_xor", Op::logical_xor, a, b); }
+Tensor logical_not(const Tensor& x) { return compute("logical_not", Op::eq, {x, false}); }
 
 Tensor operator&(const Tensor& a, const Tensor& b) {
   return logical_and(expect_boolean("&", a), expect_boolean("&", b));
@@ -77,7 +68,7 @@ Tensor operator^(const Tensor& a, const Tensor& b) {
 }
 Tensor operator~(const Tensor& x) { return logical_not(expect_boolean("~", x)); }
 
-Tensor isnan(const Tensor& x) { return compare<std::not_equal_to<>>("isnan", Op::ne, x, x); }
+Tensor isnan(const Tensor& x) { return compare("isnan", Op::ne, x, x); }
 Tensor isinf(const Tensor& x) { return abs(make_tensor(array("isinf", x))) == INFINITY; }
 Tensor isfinite(const Tensor& x) { return abs(make_tensor(array("isfinite", x))) < INFINITY; }
 
@@ -110,7 +101,9 @@ Tensor masked_fill(const Tensor& x, const Tensor& mask, Operand value) {
   if (value.tensor() != nullptr && array("masked_fill", *value.tensor()).dim() > 0) {
     fail("masked_fill: the value must be a scalar, but has shape {}", value.tensor()->shape());
   }
-  return choose("masked_fill", mask, value, x, array("masked_fill", x).dtype);
+  const DType dtype = array("masked_fill", x).dtype;
+  if (value.tensor() == nullptr && is_floating_point(dtype)) check_fits("masked_fill", value.number(), dtype);
+  return choose("masked_fill", mask, value, x, dtype);
 }
 
 }  // namespace xgrad

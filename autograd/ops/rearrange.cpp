@@ -1,11 +1,7 @@
 #include <algorithm>
-#include <cstring>
-#include <xgrad/autograd/factories.hpp>
+#include <xgrad/autograd/autograd.hpp>
 #include <xgrad/autograd/internal/slices.hpp>
-#include <xgrad/autograd/record.hpp>
-#include <xgrad/tensor/internal/copy.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
-#include <xgrad/tensor/threads.hpp>
 
 namespace xgrad {
 
@@ -29,29 +25,17 @@ std::int64_t repeated_size(const char* op, std::int64_t size, std::int64_t times
 
 Tensor converted(const char* op, const Tensor& x, DType dtype) {
   const OpScope scope(op);
-  Tensor y = make_tensor(x.shape(), dtype);
-  copy(array(y), array(x));
-  if (is_floating_point(dtype)) record(op, y, {x}, {}, [](Backward& pass) { pass.give(0, pass.grad()); });
+  Tensor y = make_tensor(copy_of(array(x), dtype));
+  record(op, y, {x}, {}, [](Backward& pass) { pass.give(0, pass.grad()); });
   return y;
 }
 
 /// Copies `part` into the contiguous `whole`, from slice `start` along `dim`, which `part` may lack.
 void place(const Array& whole, std::int64_t dim, std::int64_t start, const Array& part) {
   if (part.numel == 0) return;
-  const std::int64_t inner = size_between(whole.shape, dim + 1, whole.dim());
-  if (!part.contiguous || part.dtype != whole.dtype) {
-    Shape steps = whole.strides;
-    if (part.dim() < whole.dim()) steps.erase(dim);
-    return copy(Array(whole, part.shape, steps, start * inner), part);
-  }
-  const std::int64_t bytes = element_size(whole.dtype);
-  const std::int64_t run = size_between(part.shape, dim, part.dim());
-  const std::int64_t pitch = whole.shape[dim] * inner;
-  parallel_for(size_between(whole.shape, 0, dim), grain_for(run), [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t i = begin; i < end; ++i) {
-      std::memcpy(whole.data + (i * pitch + start * inner) * bytes, part.data + i * run * bytes, run * bytes);
-    }
-  });
+  Shape steps = whole.strides;
+  if (part.dim() < whole.dim()) steps.erase(dim);
+  copy(Array(whole, part.shape, steps, start * whole.strides[dim]), part);
 }
 
 DType common_dtype(const char* op, TensorList tensors) {
@@ -59,14 +43,6 @@ DType common_dtype(const char* op, TensorList tensors) {
   DType dtype = boolean;
   for (std::size_t i = 0; i < tensors.size(); ++i) dtype = promote_types(dtype, array(op, tensors[i]).dtype);
   return dtype;
-}
-
-/// `length` slices along `dim`, of which slice `i` is slice `source(i)` of `x`.
-template <class Source>
-Tensor reorder(const char* op, const Tensor& x, std::int64_t dim, std::int64_t length, Source source) {
-  const Slices slices{dim, dim + 1, Array({length}, int64)};
-  for (std::int64_t i = 0; i < length; ++i) slices.positions.as<std::int64_t>()[i] = source(i);
-  return take(op, x, slices);
 }
 
 /// These ops promise a new tensor even where they had nothing to do.
@@ -78,17 +54,8 @@ Tensor triangle(const char* op, const Tensor& x, std::int64_t diagonal, bool low
   const OpScope scope(op);
   const Array& source = array(op, x);
   if (source.dim() < 2) fail("{}: the input needs at least 2 dimensions, but has shape {}", op, source.shape);
-  Tensor y = make_tensor(source.shape, source.dtype);
-  const Array& out = array(y);
-  copy(out, source);
-  const std::int64_t rows = out.shape[-2];
-  const std::int64_t columns = out.shape[-1];
-  const std::int64_t bytes = element_size(out.dtype);
-  const std::int64_t first_edge = std::clamp(diagonal, -rows, columns) + (lower ? 1 : 0);
-  for (std::int64_t row = 0; row * columns < out.numel; ++row) {
-    const std::int64_t edge = std::clamp<std::int64_t>(first_edge + row % rows, 0, columns);
-    std::memset(out.data + (row * columns + (lower ? edge : 0)) * bytes, 0, (lower ? columns - edge : edge) * bytes);
-  }
+  Tensor y = make_tensor(copy_of(source, source.dtype));
+  kernels::keep_triangle(array(y), diagonal, lower);
   record(op, y, {x}, {}, [=](Backward& pass) { pass.give(0, triangle(op, pass.grad(), diagonal, lower)); });
   return y;
 }
@@ -134,12 +101,16 @@ Tensor pad_from_inside(const Tensor& x, std::int64_t dim, std::int64_t before, s
     fail("pad: {} padding of dimension {} of {} is at most {}, but got {} and {}", mode, dim, x.shape(), most, before,
          after);
   }
-  return reorder("pad", x, dim, size + before + after, [&](std::int64_t i) {
-    const std::int64_t at = i - before;
-    if (circular) return first + (at - first + kept) % kept;
-    const std::int64_t edge = std::clamp<std::int64_t>(at, 0, size - 1);
-    return reflect ? 2 * edge - at : edge;
-  });
+  const Tensor middle = kept == size ? x : x.narrow(dim, first, kept);
+  const auto margin = [&](std::int64_t amount, bool is_after) {
+    if (amount <= 0) return empty({0}, {.dtype = x.dtype()});
+    if (circular) return middle.narrow(dim, is_after ? 0 : kept - amount, amount);
+    if (reflect) return x.narrow(dim, is_after ? size - 1 - amount : 1, amount).flip(dim);
+    Shape shape = x.shape();
+    shape[dim] = amount;
+    return x.narrow(dim, is_after ? -1 : 0, 1).expand(shape);
+  };
+  return cat({margin(before, false), middle, margin(after, true)}, dim);
 }
 
 }  // namespace
@@ -208,6 +179,7 @@ Tensor stack(TensorList tensors, std::int64_t dim) {
 }
 
 Tensor repeat(const Tensor& x, const Shape& repeats) {
+  const OpScope scope("repeat");
   if (repeats.size() < array("repeat", x).dim()) {
     fail("repeat: the counts {} are fewer than the dimensions of {}", repeats, x.shape());
   }
@@ -215,8 +187,10 @@ Tensor repeat(const Tensor& x, const Shape& repeats) {
   while (y.dim() < repeats.size()) y = y.unsqueeze(0);
   for (std::int64_t d = y.dim() - 1; d >= 0; --d) {
     if (repeats[d] == 1) continue;
-    const std::int64_t size = y.size(d);
-    y = reorder("repeat", y, d, repeated_size("repeat", size, repeats[d]), [size](std::int64_t i) { return i % size; });
+    Shape shape = y.shape();
+    shape[d] = repeated_size("repeat", shape[d], repeats[d]);
+    const Shape rows{size_between(shape, 0, d), 1, size_between(y.shape(), d, y.dim())};
+    y = y.reshape(rows).expand({-1, repeats[d], -1}).clone().view(shape);
   }
   return distinct("repeat", y, x);
 }
@@ -233,36 +207,41 @@ Tensor repeat_interleave(const Tensor& x, Operand repeats, std::optional<std::in
   if (given.dim() > 1 || (given.numel() != 1 && given.numel() != size)) {
     fail("{}: {} slices need one count or a vector of {}, but got shape {}", op, size, size, given.shape());
   }
-  std::vector<std::int64_t> counts = given.expand({size}).to_vector<std::int64_t>();
   std::int64_t length = 0;
-  for (const std::int64_t count : counts) {
+  for (const std::int64_t count : given.expand({size}).to_vector<std::int64_t>()) {
     if (count < 0) fail("{}: a count must not be negative, but is {}", op, count);
     length = checked_sum(op, length, count);
   }
-  return reorder(op, source, along, length, [&counts, slice = std::int64_t{0}](std::int64_t /*i*/) mutable {
-    while (counts[slice]-- == 0) ++slice;
-    return slice;
-  });
+  const Slices slices{{along, along + 1}, Array({length}, int64)};
+  kernels::repeat_positions(slices.positions, array(given.expand({size})));
+  return take(op, source, slices);
 }
 
 Tensor flip(const Tensor& x, const Dims& dims) {
-  const std::int64_t rank = array("flip", x).dim();
-  std::array<bool, Shape::max_rank> flipped{};
-  Tensor y = x;
+  const OpScope scope("flip");
+  unsigned mask = 0;
   for (const std::int64_t given : dims) {
-    const std::int64_t dim = wrap_dim("flip", given, rank);
-    if (std::exchange(flipped[dim], true)) fail("flip: dimension {} appears twice in {}", dim, dims);
-    if (rank == 0) continue;
-    y = reorder("flip", y, dim, x.size(dim), [last = x.size(dim) - 1](std::int64_t i) { return last - i; });
+    const std::int64_t dim = wrap_dim("flip", given, array("flip", x).dim());
+    if (((mask >> dim) & 1U) != 0) fail("flip: dimension {} appears twice in {}", dim, dims);
+    mask |= 1U << dim;
   }
-  return distinct("flip", y, x);
+  Tensor y = make_tensor(array("flip", x).shape, x.dtype());
+  kernels::flip(array(y), array(x), mask);
+  record("flip", y, {x}, {}, [dims](Backward& pass) { pass.give(0, flip(pass.grad(), dims)); });
+  return y;
 }
 
 Tensor roll(const Tensor& x, std::int64_t shift, std::int64_t dim) {
+  const OpScope scope("roll");
   dim = wrap_dim("roll", dim, array("roll", x).dim());
-  if (x.dim() == 0) return converted("roll", x, x.dtype());
+  if (x.dim() == 0 || x.numel() == 0) return converted("roll", x, x.dtype());
   const std::int64_t size = x.size(dim);
-  return reorder("roll", x, dim, size, [=](std::int64_t i) { return (i + size - shift % size) % size; });
+  const std::int64_t moved = (shift % size + size) % size;
+  Tensor y = make_tensor(x.shape(), x.dtype());
+  place(array(y), dim, 0, narrowed(array(x), dim, size - moved, moved));
+  place(array(y), dim, moved, narrowed(array(x), dim, 0, size - moved));
+  record("roll", y, {x}, {}, [=](Backward& pass) { pass.give(0, roll(pass.grad(), -moved, dim)); });
+  return y;
 }
 
 Tensor tril(const Tensor& x, std::int64_t diagonal) { return triangle("tril", x, diagonal, /*lower=*/true); }

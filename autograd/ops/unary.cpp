@@ -9,153 +9,115 @@ using namespace detail;
 
 namespace {
 
-using Int = std::int64_t;
-
-enum class Needs : std::uint8_t { nothing, input, output };
-/// The input's gradient, from the output's and from the tensor that was needed.
-using Derivative = Tensor (*)(const Tensor& g, const Tensor& saved);
-
-/// `fused` computes the derivative in one pass, where no graph of it is wanted.
-Tensor unary(const Function& function, const Tensor& x, Needs needs, Derivative derivative,
-             std::optional<Op> fused = {}) {
-  Tensor y = compute(function, {x});
-  record(function.name, y, {x},
-         {needs == Needs::input    ? x
-          : needs == Needs::output ? y
-                                   : no_tensor},
-         [=](Backward& pass) {
-           const Tensor saved = needs == Needs::nothing ? Tensor() : pass.saved(0);
-           pass.give(0, fused && !is_grad_enabled() ? run_backward_kernel(*fused, pass, array(saved))
-                                                    : derivative(pass.grad(), saved));
-         });
-  return y;
-}
+using enum Unary::Needs;
 
 /// A function that is flat between its steps.
-Tensor stepwise(const Function& function, const Tensor& x) {
-  return unary(function, x, Needs::nothing, [](auto& g, auto&) { return zeros_like(g); });
+Tensor stepwise(const char* name, Op op, const Tensor& x) {
+  return unary({name, op, nothing}, x, [](auto& g, auto&) { return zeros_like(g); });
 }
-
-template <double (*function)(double)>
-constexpr Function from_libm(const char* name) {
-  return {name, {}, [](double x, double /*unused*/) { return function(x); }};
-}
-
-Int unchanged(Int x, Int /*unused*/) { return x; }
-Int negated(Int x, Int /*unused*/) { return static_cast<Int>(-static_cast<std::uint64_t>(x)); }
 
 }  // namespace
 
 Tensor neg(const Tensor& x) {
   if (array("neg", x).dtype == boolean) fail("neg: booleans cannot be negated: use ~ or logical_not");
-  return unary({"neg", Op::neg, nullptr, negated}, x, Needs::nothing, [](auto& g, auto&) { return -g; });
+  return unary({"neg", Op::neg, nothing}, x, [](auto& g, auto&) { return -g; });
 }
-
-Tensor abs(const Tensor& x) {
-  return unary({"abs", Op::abs, nullptr, [](Int v, Int) { return v < 0 ? negated(v, 0) : v; }}, x, Needs::input,
-               [](auto& g, auto& in) { return g * sign(in); });
-}
-
-Tensor sign(const Tensor& x) {
-  return stepwise({"sign", Op::sign, nullptr, [](Int v, Int) -> Int { return v > 0 ? 1 : v < 0 ? -1 : 0; }}, x);
-}
-Tensor floor(const Tensor& x) { return stepwise({"floor", Op::floor, nullptr, unchanged}, x); }
-Tensor ceil(const Tensor& x) { return stepwise({"ceil", Op::ceil, nullptr, unchanged}, x); }
-Tensor round(const Tensor& x) { return stepwise({"round", Op::round, nullptr, unchanged}, x); }
 
 Tensor square(const Tensor& x) { return pow(x, 2); }
 
+Tensor abs(const Tensor& x) {
+  return unary({"abs", Op::abs, input}, x, [](auto& g, auto& in) { return g * sign(in); });
+}
+
+Tensor sign(const Tensor& x) { return stepwise("sign", Op::sign, x); }
+Tensor floor(const Tensor& x) { return stepwise("floor", Op::floor, x); }
+Tensor ceil(const Tensor& x) { return stepwise("ceil", Op::ceil, x); }
+Tensor round(const Tensor& x) { return stepwise("round", Op::round, x); }
+
 Tensor relu(const Tensor& x) {
-  return unary(
-      {"relu", Op::relu, nullptr, [](Int v, Int) { return v < 0 ? 0 : v; }}, x, Needs::output,
-      [](auto& g, auto& y) { return g.masked_fill(y <= 0, 0); }, Op::relu_backward);
+  return unary({"relu", Op::relu, output, Op::relu_backward}, x,
+               [](auto& g, auto& y) { return g.masked_fill(y <= 0, 0); });
 }
 
 Tensor reciprocal(const Tensor& x) {
-  return unary({"reciprocal", Op::reciprocal}, x, Needs::output, [](auto& g, auto& y) { return -g * (y * y); });
+  return unary({"reciprocal", Op::reciprocal, output}, x, [](auto& g, auto& y) { return -g * (y * y); });
 }
 
 Tensor sqrt(const Tensor& x) {
-  return unary({"sqrt", Op::sqrt}, x, Needs::output, [](auto& g, auto& y) { return g / (2 * y); });
+  return unary({"sqrt", Op::sqrt, output}, x, [](auto& g, auto& y) { return g / (2 * y); });
 }
 
 Tensor rsqrt(const Tensor& x) {
-  return unary({"rsqrt", Op::rsqrt}, x, Needs::output, [](auto& g, auto& y) { return -0.5 * g * y.pow(3); });
+  return unary({"rsqrt", Op::rsqrt, output}, x, [](auto& g, auto& y) { return -0.5 * g * y.pow(3); });
 }
 
 Tensor exp(const Tensor& x) {
-  return unary(
-      {"exp", Op::exp}, x, Needs::output, [](auto& g, auto& y) { return g * y; }, Op::mul);
+  return unary({"exp", Op::exp, output, Op::mul}, x, [](auto& g, auto& y) { return g * y; });
 }
 
 Tensor expm1(const Tensor& x) {
-  return unary({"expm1", Op::expm1}, x, Needs::output, [](auto& g, auto& y) { return g * (y + 1); });
+  return unary({"expm1", Op::expm1, output}, x, [](auto& g, auto& y) { return g * (y + 1); });
 }
 
 Tensor log(const Tensor& x) {
-  return unary(
-      {"log", Op::log}, x, Needs::input, [](auto& g, auto& in) { return g / in; }, Op::div);
+  return unary({"log", Op::log, input, Op::div}, x, [](auto& g, auto& in) { return g / in; });
 }
 
 Tensor log1p(const Tensor& x) {
-  return unary({"log1p", Op::log1p}, x, Needs::input, [](auto& g, auto& in) { return g / (in + 1); });
+  return unary({"log1p", Op::log1p, input}, x, [](auto& g, auto& in) { return g / (in + 1); });
 }
 
 Tensor log2(const Tensor& x) {
-  return unary(from_libm<::log2>("log2"), x, Needs::input,
-               [](auto& g, auto& in) { return g / (in * std::numbers::ln2); });
+  return unary({"log2", Op::log2, input}, x, [](auto& g, auto& in) { return g / (in * std::numbers::ln2); });
 }
 
 Tensor log10(const Tensor& x) {
-  return unary(from_libm<::log10>("log10"), x, Needs::input,
-               [](auto& g, auto& in) { return g / (in * std::numbers::ln10); });
+  return unary({"log10", Op::log10, input}, x, [](auto& g, auto& in) { return g / (in * std::numbers::ln10); });
 }
 
 Tensor sin(const Tensor& x) {
-  return unary({"sin", Op::sin}, x, Needs::input, [](auto& g, auto& in) { return g * cos(in); });
+  return unary({"sin", Op::sin, input}, x, [](auto& g, auto& in) { return g * cos(in); });
 }
 
 Tensor cos(const Tensor& x) {
-  return unary({"cos", Op::cos}, x, Needs::input, [](auto& g, auto& in) { return g * -sin(in); });
+  return unary({"cos", Op::cos, input}, x, [](auto& g, auto& in) { return g * -sin(in); });
 }
 
 Tensor tan(const Tensor& x) {
-  return unary(from_libm<::tan>("tan"), x, Needs::output, [](auto& g, auto& y) { return g * (1 + y * y); });
+  return unary({"tan", Op::tan, output}, x, [](auto& g, auto& y) { return g * (1 + y * y); });
 }
 
 Tensor asin(const Tensor& x) {
-  return unary(from_libm<::asin>("asin"), x, Needs::input, [](auto& g, auto& in) { return g * rsqrt(1 - in * in); });
+  return unary({"asin", Op::asin, input}, x, [](auto& g, auto& in) { return g * rsqrt(1 - in * in); });
 }
 
 Tensor acos(const Tensor& x) {
-  return unary(from_libm<::acos>("acos"), x, Needs::input, [](auto& g, auto& in) { return g * -rsqrt(1 - in * in); });
+  return unary({"acos", Op::acos, input}, x, [](auto& g, auto& in) { return g * -rsqrt(1 - in * in); });
 }
 
 Tensor atan(const Tensor& x) {
-  return unary(from_libm<::atan>("atan"), x, Needs::input, [](auto& g, auto& in) { return g / (1 + in * in); });
+  return unary({"atan", Op::atan, input}, x, [](auto& g, auto& in) { return g / (1 + in * in); });
 }
 
 Tensor sinh(const Tensor& x) {
-  return unary(from_libm<::sinh>("sinh"), x, Needs::input, [](auto& g, auto& in) { return g * cosh(in); });
+  return unary({"sinh", Op::sinh, input}, x, [](auto& g, auto& in) { return g * cosh(in); });
 }
 
 Tensor cosh(const Tensor& x) {
-  return unary(from_libm<::cosh>("cosh"), x, Needs::input, [](auto& g, auto& in) { return g * sinh(in); });
+  return unary({"cosh", Op::cosh, input}, x, [](auto& g, auto& in) { return g * sinh(in); });
 }
 
 Tensor tanh(const Tensor& x) {
-  return unary(
-      {"tanh", Op::tanh}, x, Needs::output, [](auto& g, auto& y) { return g * (1 - y * y); }, Op::tanh_backward);
+  return unary({"tanh", Op::tanh, output, Op::tanh_backward}, x, [](auto& g, auto& y) { return g * (1 - y * y); });
 }
 
 Tensor sigmoid(const Tensor& x) {
-  return unary(
-      {"sigmoid", Op::sigmoid}, x, Needs::output, [](auto& g, auto& y) { return g * (1 - y) * y; },
-      Op::sigmoid_backward);
+  return unary({"sigmoid", Op::sigmoid, output, Op::sigmoid_backward}, x,
+               [](auto& g, auto& y) { return g * (1 - y) * y; });
 }
 
 Tensor erf(const Tensor& x) {
-  return unary({"erf", Op::erf}, x, Needs::input,
+  return unary({"erf", Op::erf, input}, x,
                [](auto& g, auto& in) { return g * (2 * std::numbers::inv_sqrtpi) * exp(-(in * in)); });
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 /// A view of `x` that remembers its base, so that a write into either reaches the other's gradient.
 template <class Formula>
-Tensor make_view(const char* op, const Tensor& x, const Layout& layout, Formula formula) {
+Tensor make_view(const char* op, const Tensor& x, const ViewLayout& layout, Formula formula) {
   TensorImpl& source = impl(x);
   Tensor y = make_tensor(source.array, layout.shape, layout.strides, layout.offset);
   if (source.view.base) source.tracked();  // it may lose its base here, which must not happen under that one's lock
@@ -24,10 +24,10 @@ Tensor make_view(const char* op, const Tensor& x, const Layout& layout, Formula 
 /// A view of some of the elements. `change` turns the layout of `x`, or that of its gradient, into the view's.
 template <class Change>
 Tensor make_part(const char* op, const Tensor& x, const Change& change) {
-  Layout layout{x.shape(), x.strides()};
+  ViewLayout layout{x.shape(), x.strides()};
   change(layout);
   return make_view(op, x, layout, [change](Backward& pass) {
-    const Layout whole{input_shape(pass, 0), contiguous_strides(input_shape(pass, 0))};
+    const ViewLayout whole{input_shape(pass, 0), contiguous_strides(input_shape(pass, 0))};
     Window window{whole, whole};
     change(window.part);
     window.backward(pass);
@@ -35,7 +35,7 @@ Tensor make_part(const char* op, const Tensor& x, const Change& change) {
 }
 
 /// A view of all the elements in their order.
-Tensor make_reshaped(const char* op, const Tensor& x, const Layout& layout) {
+Tensor make_reshaped(const char* op, const Tensor& x, const ViewLayout& layout) {
   return make_view(op, x, layout, [](Backward& pass) { pass.give(0, reshape(pass.grad(), input_shape(pass, 0))); });
 }
 
@@ -111,7 +111,7 @@ Tensor unflatten(const Tensor& x, std::int64_t dim, const Shape& sizes) {
 
 Tensor squeeze(const Tensor& x, const Dims& dims) {
   const unsigned mask = dim_mask("squeeze", dims, array("squeeze", x).dim());
-  Layout layout;
+  ViewLayout layout;
   for (std::int64_t dim = 0; dim < x.dim(); ++dim) {
     if (x.shape()[dim] == 1 && ((mask >> dim) & 1U) != 0) continue;
     layout.shape.push_back(x.shape()[dim]);
@@ -122,7 +122,7 @@ Tensor squeeze(const Tensor& x, const Dims& dims) {
 
 Tensor unsqueeze(const Tensor& x, std::int64_t dim) {
   dim = wrap_dim("unsqueeze", dim, array("unsqueeze", x).dim() + 1);
-  Layout layout{x.shape(), x.strides()};
+  ViewLayout layout{x.shape(), x.strides()};
   layout.strides.insert(dim, dim < x.dim() ? layout.shape[dim] * layout.strides[dim] : 1);
   layout.shape.insert(dim, 1);
   return make_reshaped("unsqueeze", x, layout);
@@ -131,7 +131,7 @@ Tensor unsqueeze(const Tensor& x, std::int64_t dim) {
 Tensor transpose(const Tensor& x, std::int64_t dim0, std::int64_t dim1) {
   dim0 = wrap_dim("transpose", dim0, array("transpose", x).dim());
   dim1 = wrap_dim("transpose", dim1, x.dim());
-  Layout layout{x.shape(), x.strides()};
+  ViewLayout layout{x.shape(), x.strides()};
   std::swap(layout.shape[dim0], layout.shape[dim1]);
   std::swap(layout.strides[dim0], layout.strides[dim1]);
   return make_view("transpose", x, layout, [=](Backward& pass) { pass.give(0, transpose(pass.grad(), dim0, dim1)); });
@@ -146,7 +146,7 @@ Tensor permute(const Tensor& x, const Dims& dims) {
   const std::int64_t rank = array("permute", x).dim();
   if (dims.size() != rank) fail("permute: {} does not name each dimension of shape {}", dims, x.shape());
   dim_mask("permute", dims, rank);
-  Layout layout{x.shape(), x.strides()};
+  ViewLayout layout{x.shape(), x.strides()};
   Dims inverse = dims;
   for (std::int64_t dim = 0; dim < rank; ++dim) {
     layout.shape[dim] = x.shape()[dims[dim]];
@@ -176,7 +176,7 @@ Tensor select(const Tensor& x, std::int64_t dim, std::int64_t index) {
     fail("select: index {} is out of range [{}, {}] for dimension {} of shape {}", index, -size, size - 1, dim,
          x.shape());
   }
-  return make_part("select", x, [dim, index = index < 0 ? index + size : index](Layout& layout) {
+  return make_part("select", x, [dim, index = index < 0 ? index + size : index](ViewLayout& layout) {
     layout.offset = index * layout.strides[dim];
     layout.shape.erase(dim);
     layout.strides.erase(dim);
@@ -190,7 +190,7 @@ Tensor narrow(const Tensor& x, std::int64_t dim, std::int64_t start, std::int64_
   if (first < 0 || length < 0 || length > size - first) {
     fail("narrow: start {} and length {} are out of range for dimension {} of shape {}", start, length, dim, x.shape());
   }
-  return make_part("slice", x, [=](Layout& layout) {
+  return make_part("slice", x, [=](ViewLayout& layout) {
     layout.offset = first * layout.strides[dim];
     layout.shape[dim] = length;
   });
@@ -201,7 +201,7 @@ Tensor unfold(const Tensor& x, std::int64_t dim, std::int64_t size, std::int64_t
   const std::int64_t length = x.shape()[dim];
   if (size < 0 || size > length) fail("unfold: size {} is out of range [0, {}]", size, length);
   if (step < 1) fail("unfold: step {} is not positive", step);
-  return make_part("unfold", x, [=](Layout& layout) {
+  return make_part("unfold", x, [=](ViewLayout& layout) {
     layout.shape.push_back(size);
     layout.strides.push_back(layout.strides[dim]);
     layout.shape[dim] = (length - size) / step + 1;
@@ -215,7 +215,7 @@ Tensor diagonal(const Tensor& x, std::int64_t offset, std::int64_t dim1, std::in
   if (dim1 == dim2) fail("diagonal: both dimensions are {}", dim1);
   const std::int64_t row = -std::clamp<std::int64_t>(offset, -x.shape()[dim1], 0);
   const std::int64_t column = std::clamp<std::int64_t>(offset, 0, x.shape()[dim2]);
-  return make_part("diagonal", x, [=](Layout& layout) {
+  return make_part("diagonal", x, [=](ViewLayout& layout) {
     const std::int64_t length = std::min(layout.shape[dim1] - row, layout.shape[dim2] - column);
     const std::int64_t step = layout.strides[dim1] + layout.strides[dim2];
     layout.offset = row * layout.strides[dim1] + column * layout.strides[dim2];

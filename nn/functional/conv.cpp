@@ -1,7 +1,7 @@
+#include <xgrad/autograd/internal/fused.hpp>
 #include <xgrad/nn/functional/conv.hpp>
-#include <xgrad/nn/internal/fusion.hpp>
 #include <xgrad/nn/internal/slide.hpp>
-#include <xgrad/tensor/internal/convolve.hpp>
+#include <xgrad/tensor/kernels/product.hpp>
 
 namespace xgrad::nn {
 
@@ -15,39 +15,64 @@ Tensor convolve(const Convolution& geometry, const Tensor& x, const Tensor& weig
 Tensor spread_back(const Convolution& geometry, const Tensor& y, const Tensor& weight, const Shape& x_shape);
 Tensor correlate(const Convolution& geometry, const Tensor& x, const Tensor& y, const Shape& weight_shape);
 
-Tensor convolve(const Convolution& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  const Shape shape{x.size(0), weight.size(0), geometry.windows.down.places(), geometry.windows.across.places()};
-  Tensor y = make_tensor(shape, x.dtype());
-  geometry.forward(array(y), array(x.contiguous()), array(weight.contiguous()),
-                   bias.defined() ? &array(bias.contiguous()) : nullptr);
-  record("convolution", y, {x, weight, bias}, {is_tracked(weight) ? x : no_tensor, is_tracked(x) ? weight : no_tensor},
-         [geometry](Backward& pass) {
-           const Tensor g = pass.grad().contiguous();
-           if (pass.needs(2)) pass.give(2, g.sum({0, 2, 3}));
-           if (pass.needs(1)) pass.give(1, correlate(geometry, pass.saved(0), g, input_shape(pass, 1)));
-           if (pass.needs(0)) pass.give(0, spread_back(geometry, g, pass.saved(1), input_shape(pass, 0)));
-         });
-  return y;
-}
+struct Convolve {
+  Convolution geometry;
 
-Tensor spread_back(const Convolution& geometry, const Tensor& y, const Tensor& weight, const Shape& x_shape) {
-  Tensor x = make_tensor(x_shape, y.dtype());
-  geometry.input_gradient(array(x), array(y.contiguous()), array(weight.contiguous()));
-  record("conv_transpose", x, {y, weight}, {y, weight}, [geometry](Backward& pass) {
+  FusedResult forward(TensorList in) const {
+    const Tensor &x = in[0], &weight = in[1];
+    Tensor y = make_tensor(
+        Shape{x.size(0), weight.size(0), geometry.windows.down.places(), geometry.windows.across.places()}, x.dtype());
+    kernels::convolve(array(y), array(x), array(weight), array_or_none(in[2]), geometry);
+    return {std::move(y), {is_tracked(weight) ? x : no_tensor, is_tracked(x) ? weight : no_tensor}};
+  }
+
+  void backward(Backward& pass) const {
+    if (pass.needs(2)) pass.give(2, pass.grad().sum({0, 2, 3}));
+    if (pass.needs(1)) pass.give(1, correlate(geometry, pass.saved(0), pass.grad(), input_shape(pass, 1)));
+    if (pass.needs(0)) pass.give(0, spread_back(geometry, pass.grad(), pass.saved(1), input_shape(pass, 0)));
+  }
+};
+
+struct SpreadBack {
+  Convolution geometry;
+  Shape x_shape;
+
+  FusedResult forward(TensorList in) const {
+    Tensor x = make_tensor(x_shape, in[0].dtype());
+    kernels::convolve_input_gradient(array(x), array(in[0]), array(in[1]), geometry);
+    return {std::move(x), {in[0], in[1]}};
+  }
+
+  void backward(Backward& pass) const {
     if (pass.needs(1)) pass.give(1, correlate(geometry, pass.grad(), pass.saved(0), input_shape(pass, 1)));
     if (pass.needs(0)) pass.give(0, convolve(geometry, pass.grad(), pass.saved(1), {}));
-  });
-  return x;
-}
+  }
+};
 
-Tensor correlate(const Convolution& geometry, const Tensor& x, const Tensor& y, const Shape& weight_shape) {
-  Tensor weight = make_tensor(weight_shape, x.dtype());
-  geometry.weight_gradient(array(weight), array(x.contiguous()), array(y.contiguous()));
-  record("convolution_backward", weight, {x, y}, {x, y}, [geometry](Backward& pass) {
+struct Correlate {
+  Convolution geometry;
+  Shape weight_shape;
+
+  FusedResult forward(TensorList in) const {
+    Tensor weight = make_tensor(weight_shape, in[0].dtype());
+    kernels::convolve_weight_gradient(array(weight), array(in[0]), array(in[1]), geometry);
+    return {std::move(weight), {in[0], in[1]}};
+  }
+
+  void backward(Backward& pass) const {
     if (pass.needs(0)) pass.give(0, spread_back(geometry, pass.saved(1), pass.grad(), input_shape(pass, 0)));
     if (pass.needs(1)) pass.give(1, convolve(geometry, pass.saved(0), pass.grad(), {}));
-  });
-  return weight;
+  }
+};
+
+Tensor convolve(const Convolution& geometry, const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  return fused("convolution", Convolve{geometry}, {x, weight, bias});
+}
+Tensor spread_back(const Convolution& geometry, const Tensor& y, const Tensor& weight, const Shape& x_shape) {
+  return fused("conv_transpose", SpreadBack{geometry, x_shape}, {y, weight});
+}
+Tensor correlate(const Convolution& geometry, const Tensor& x, const Tensor& y, const Shape& weight_shape) {
+  return fused("convolution_backward", Correlate{geometry, weight_shape}, {x, y});
 }
 
 /// Checks what all convolutions share, in `spatial` dimensions.
@@ -73,16 +98,12 @@ void check_convolution(const char* op, std::int64_t spatial, const Tensor& x, co
 
 Tensor convolve_image(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias,
                       const ConvFuncOptions<Size2>& o) {
-  const OpScope scope("convolution");
   if (x.dim() == 3) return convolve_image(op, x.unsqueeze(0), weight, bias, o).squeeze(0);
   const Convolution geometry{
       {make_slide(op, x.size(2), weight.size(2), o.stride.height, o.padding.height, o.dilation.height),
        make_slide(op, x.size(3), weight.size(3), o.stride.width, o.padding.width, o.dilation.width)},
-      o.padding.height,
-      o.padding.width,
       o.groups};
-  const DType wide = compute_type(x.dtype());
-  return convolve(geometry, x.to(wide), weight.to(wide), converted(bias, wide)).to(x.dtype());
+  return convolve(geometry, x, weight, bias);
 }
 
 /// The slide of the convolution whose output has `size`.
@@ -93,7 +114,7 @@ Slide transposed_slide(std::int64_t size, std::int64_t taps, std::int64_t stride
   if (extra < 0 || extra >= std::max(stride, dilation)) {
     fail("{}: output_padding {} is out of range [0, {}]", op, extra, std::max(stride, dilation) - 1);
   }
-  Slide slide{0, taps, stride, dilation};
+  Slide slide{0, taps, stride, dilation, padding};
   slide.size = (size - 1) * stride + slide.extent() + extra;
   if (size < 1 || slide.size <= 2 * padding) {
     fail("{}: an input size of {} with padding {} leaves an output size of {}", op, size, padding,
@@ -125,16 +146,14 @@ Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const Tensor& bia
                                       o.output_padding.height);
   const Slide across = transposed_slide(x.size(3), weight.size(3), o.stride.width, o.padding.width, o.dilation.width,
                                         o.output_padding.width);
-  const DType wide = compute_type(x.dtype());
-  Tensor input = x.to(wide);
+  Tensor input = x.to(compute_type(x.dtype()));  // so that adding the bias rounds once
   // An output padding of a whole stride makes room for more windows, which hold zeros.
   if (down.places() > x.size(2) || across.places() > x.size(3)) {
     input = pad(input, {0, across.places() - x.size(3), 0, down.places() - x.size(2)});
   }
   const Shape shape{x.size(0), weight.size(1) * o.groups, down.size - 2 * o.padding.height,
                     across.size - 2 * o.padding.width};
-  const Tensor y =
-      spread_back({{down, across}, o.padding.height, o.padding.width, o.groups}, input, weight.to(wide), shape);
+  const Tensor y = spread_back({{down, across}, o.groups}, input, weight, shape);
   return (bias.defined() ? y + bias.reshape({-1, 1, 1}) : y).to(x.dtype());
 }
 

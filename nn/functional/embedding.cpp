@@ -1,5 +1,6 @@
+#include <xgrad/autograd/autograd.hpp>
+#include <xgrad/autograd/internal/slices.hpp>
 #include <xgrad/nn/functional/embedding.hpp>
-#include <xgrad/nn/internal/fusion.hpp>
 
 namespace xgrad::nn {
 
@@ -17,12 +18,9 @@ Tensor embedding(const Tensor& indices, const Tensor& weight, const EmbeddingFun
   if (options.padding_idx && (padding < -count || padding >= count)) {
     fail("embedding: padding_idx {} is out of range [{}, {}]", padding, -count, count - 1);
   }
-  const Tensor flat = indices.to(int64).contiguous().flatten();
-  for (std::int64_t i = 0; i < flat.numel(); ++i) {
-    const std::int64_t index = array(flat).as<std::int64_t>()[i];
-    if (index < 0 || index >= count) fail("embedding: index {} is out of range [0, {}]", index, count - 1);
-  }
-  Tensor rows = weight.index_select(0, flat);
+  const Tensor flat = indices.flatten();
+  Tensor rows = take("embedding", weight,
+                     {{0, 1}, checked_positions({.op = "embedding", .size = count, .names_last = true}, flat)});
   if (options.padding_idx && rows.requires_grad()) {
     rows = where((flat == (padding < 0 ? padding + count : padding)).unsqueeze(1), rows.detach(), rows);
   }

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 #include <xgrad/autograd/factories.hpp>
+#include <xgrad/autograd/internal/fused.hpp>
 #include <xgrad/nn/functional/interpolate.hpp>
-#include <xgrad/nn/internal/fusion.hpp>
 
 void xgrad::detail::check_interpolation(const char* op, const nn::InterpolateOptions& options) {
   const std::string& mode = options.mode;

@@ -4,7 +4,7 @@
 #include <xgrad/autograd/record.hpp>
 #include <xgrad/nn/functional/activation.hpp>
 #include <xgrad/nn/functional/loss.hpp>
-#include <xgrad/nn/internal/fused.hpp>
+#include <xgrad/nn/internal/cores.hpp>
 #include <xgrad/nn/internal/layer.hpp>
 
 namespace xgrad::detail {
@@ -170,8 +170,8 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntr
   const Reduction reduction = detail::reduction_named(op, options.reduction);
   const auto fused = [&](const Tensor& rows, const Tensor& classes) {
     const Tensor weight = options.weight.defined() ? options.weight.to(logits.dtype()) : Tensor();
-    return detail::class_cross_entropy(op, rows, classes.dtype() == uint8 ? classes.to(int64) : classes, weight,
-                                       options.ignore_index, options.label_smoothing, reduction);
+    return detail::class_cross_entropy(op, rows, classes, weight, options.ignore_index, options.label_smoothing,
+                                       reduction);
   };
   if (logits.dim() == 2) return fused(logits, target);
 

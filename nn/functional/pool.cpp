@@ -1,12 +1,10 @@
 #include <algorithm>
 #include <cmath>
-#include <xgrad/autograd/factories.hpp>
+#include <xgrad/autograd/internal/fused.hpp>
 #include <xgrad/nn/functional/conv.hpp>
 #include <xgrad/nn/functional/pool.hpp>
-#include <xgrad/nn/internal/fusion.hpp>
 #include <xgrad/nn/internal/slide.hpp>
-#include <xgrad/tensor/internal/copy.hpp>
-#include <xgrad/tensor/threads.hpp>
+#include <xgrad/tensor/kernels/layers.hpp>
 
 namespace xgrad::nn {
 
@@ -36,61 +34,49 @@ Tensor padded_for(const Windows& windows, const Tensor& x, Size2 before, double 
              {.value = value});
 }
 
-template <class T>
-void add_at_places(T* plane, const Place<T>* places, const T* values, std::int64_t count) {
-  std::int64_t i = 0;
-  // Four places are read first, because a processor may hold a read back until it knows where earlier writes go.
-  for (; i + 4 <= count; i += 4) {
-    const std::array at{places[i], places[i + 1], places[i + 2], places[i + 3]};
-#pragma GCC unroll 4
-    for (std::size_t j = 0; j < at.size(); ++j) plane[at[j]] += values[i + j];
-  }
-  for (; i < count; ++i) plane[places[i]] += values[i];
-}
+/// Of planes that are padded already.
+struct MaxPool {
+  Windows windows;
 
-template <class T>
-void max_pool_backward(Backward& pass) {
-  const Tensor winners = pass.saved(0).flatten(-2);
-  const Tensor g = pass.grad().contiguous().flatten(-2);
-  const Shape& shape = input_shape(pass, 0);
-  if (is_grad_enabled()) {
-    return pass.give(0, zeros(shape, {.dtype = g.dtype()}).flatten(-2).scatter_add(-1, winners, g).view(shape));
+  FusedResult forward(TensorList in) const {
+    const Tensor& x = in[0];
+    Shape shape = x.shape();
+    shape[-2] = windows.down.places();
+    shape[-1] = windows.across.places();
+    Tensor y = make_tensor(shape, x.dtype());
+    Tensor winners =
+        is_grad_enabled() && x.requires_grad() ? make_tensor(shape, x.dtype() == float64 ? int64 : int32) : Tensor();
+    kernels::max_pool(array(y), array_or_none(winners), array(x), windows);
+    return {std::move(y), {std::move(winners)}};
   }
-  const GradientTarget target = gradient_target(pass, 0);
-  const std::int64_t size = shape[-2] * shape[-1];
-  const std::int64_t places = g.size(-1);
-  parallel_for(g.numel() / places, grain_for(size), [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t i = begin; i < end; ++i) {
-      T* plane = array(target.buffer).as<T>() + i * size;
-      if (target.fresh) std::fill_n(plane, size, T{0});
-      add_at_places(plane, array(winners).as<Place<T>>() + i * places, array(g).as<T>() + i * places, places);
+
+  static void backward(Backward& pass) {
+    const Tensor winners = pass.saved(0);
+    if (is_grad_enabled()) {
+      const Tensor planes = zeros(input_shape(pass, 0), {.dtype = pass.grad().dtype()});
+      return pass.give(
+          0, planes.flatten(-2).scatter_add(-1, winners.flatten(-2), pass.grad().flatten(-2)).view_as(planes));
     }
-  });
+    const auto [buffer, fresh] = gradient_target(pass, 0);
+    kernels::max_pool_backward(array(buffer), array(pass.grad()), array(winners), !fresh);
+  }
+};
+
+/// Integers have no kernel, but their windows are a view.
+Tensor max_pool_integers(const Tensor& padded, const Windows& windows) {
+  const Slide down = windows.down, across = windows.across;
+  const Tensor rows = padded.unfold(-2, down.extent(), down.stride)[{ellipsis, Slice({}, {}, down.dilation)}].amax(-1);
+  return rows.unfold(-1, across.extent(), across.stride)[{ellipsis, Slice({}, {}, across.dilation)}].amax(-1);
 }
 
 Tensor max_pool(const char* op, const Tensor& input, Size2 kernel, const MaxPoolOptions<Size2>& options) {
   const OpScope scope("max_pool");
-  const DType dtype = common_floating_dtype(op, input);
+  const DType dtype = input.dtype();
   const Windows windows = pool_windows(op, input, kernel, options);
-  const Tensor x = padded_for(windows, input.to(compute_type(dtype)), options.padding, -INFINITY).contiguous();
-  Shape shape = x.shape();
-  shape[-2] = windows.down.places();
-  shape[-1] = windows.across.places();
-  Tensor y = make_tensor(shape, x.dtype());
-  const Tensor winners =
-      is_grad_enabled() && x.requires_grad() ? make_tensor(shape, dtype == float64 ? int64 : int32) : Tensor();
-  const std::int64_t size = x.size(-2) * x.size(-1);
-  const std::int64_t places = shape[-2] * shape[-1];
-  if (size > 1 << 30) fail("{}: a plane of shape {} has more than 2^30 elements", op, x.shape());
-  visit_real(dtype, [&]<class T>() {
-    parallel_for(x.numel() / size, grain_for(size), [&](std::int64_t begin, std::int64_t end) {
-      image_kernels.of<T>().max_pool(array(y).as<T>() + begin * places,
-                                     winners.defined() ? array(winners).as<Place<T>>() + begin * places : nullptr,
-                                     array(x).as<T>() + begin * size, end - begin, windows);
-    });
-    record("max_pool", y, {x}, {winners}, [](Backward& pass) { max_pool_backward<T>(pass); });
-  });
-  return y.to(dtype);
+  const double lowest = is_floating_point(dtype) ? -INFINITY : dtype == int64 ? -0x1p63 : dtype == int32 ? -0x1p31 : 0;
+  const Tensor x = padded_for(windows, input, options.padding, lowest);
+  if (x.size(-2) * x.size(-1) > 1 << 30) fail("{}: a plane of shape {} has more than 2^30 elements", op, x.shape());
+  return is_floating_point(dtype) ? fused("max_pool", MaxPool{windows}, {x}) : max_pool_integers(x, windows);
 }
 
 /// The sums are a convolution of each plane with ones, and the counts one of a plane of ones.

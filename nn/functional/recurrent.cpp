@@ -1,7 +1,7 @@
+#include <xgrad/autograd/internal/fused.hpp>
 #include <xgrad/nn/functional/linear.hpp>
 #include <xgrad/nn/functional/recurrent.hpp>
-#include <xgrad/nn/internal/fused.hpp>
-#include <xgrad/nn/internal/fusion.hpp>
+#include <xgrad/nn/internal/cores.hpp>
 
 namespace xgrad {
 

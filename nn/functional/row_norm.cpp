@@ -2,12 +2,9 @@
 
 #include <algorithm>
 #include <limits>
-#include <xgrad/autograd/factories.hpp>
+#include <xgrad/autograd/internal/fused.hpp>
 #include <xgrad/nn/functional/norm.hpp>
-#include <xgrad/nn/internal/fusion.hpp>
-#include <xgrad/tensor/internal/copy.hpp>
-#include <xgrad/tensor/kernels/norm.hpp>
-#include <xgrad/tensor/threads.hpp>
+#include <xgrad/tensor/kernels/layers.hpp>
 
 namespace xgrad::nn {
 
@@ -15,63 +12,38 @@ using namespace detail;
 
 namespace {
 
-struct RowNorm {
-  double eps;
-  bool centred;
+/// The inputs are the tensor, the weight and the bias.
+struct RowNorm : NormOptions {
+  static bool has_kernel(TensorList in) { return in[0].numel() > 0; }
 
-  /// The inputs are the tensor, the weight and the bias.
-  Tensor composite(const std::vector<Tensor>& in) const {
+  FusedResult forward(TensorList in) const {
+    Tensor y = make_tensor(in[0].shape(), in[0].dtype());
+    Tensor moments = make_tensor(Shape{y.numel() / in[1].numel(), 2}, y.dtype());
+    kernels::row_norm(array(y), array(moments), array(in[0]), array(in[1]), array(in[2]), *this);
+    return {std::move(y), {std::move(moments)}};
+  }
+
+  void backward(Backward& pass) const {
+    const Tensor weight = pass.saved(1);
+    Tensor d_x = reusable_gradient(pass);
+    const Tensor totals = make_tensor(Shape{1, 2, weight.numel()}, d_x.dtype());
+    kernels::row_norm_backward(array(d_x), array(totals), array(pass.grad()), array(pass.saved(0)), array(weight),
+                               array(pass.saved(3)), *this);
+    for (const int input : {1, 2}) pass.give(input, totals.select(1, input - 1).view(weight.shape()));
+    pass.give(0, std::move(d_x));
+  }
+
+  Tensor composite(TensorList in) const {
+    if (in[0].numel() == 0) return in[0] * in[1] + in[2];
     Dims dims;
     for (std::int64_t dim = -in[1].dim(); dim < 0; ++dim) dims.push_back(dim);
     const Tensor x = centred ? in[0] - in[0].mean(dims, true) : in[0];
     return x * rsqrt(x.square().mean(dims, true) + eps) * in[1] + in[2];
   }
-
-  template <class T>
-  void forward(const Array& y, const Array& moments, const Array& x, const Array& weight, const Array& bias) const {
-    const NormKernels<T>& kernels = norm_kernels.of<T>();
-    const std::int64_t size = weight.numel;
-    parallel_for(x.numel / size, grain_for(2 * size), [&](std::int64_t begin, std::int64_t end) {
-      for (std::int64_t row = begin; row < end; ++row) {
-        moments.as<Moments<T>>()[row] =
-            kernels.normalise(y.as<T>() + row * size, x.as<T>() + row * size, weight.as<T>(), bias.as<T>(), size,
-                              static_cast<T>(eps), centred);
-      }
-    });
-  }
-
-  template <class T>
-  void backward(Backward& pass) const {
-    const NormKernels<T>& kernels = norm_kernels.of<T>();
-    const Tensor x = pass.saved(0);
-    const Tensor weight = pass.saved(1);
-    const Tensor moments = pass.saved(3);
-    Tensor result = reusable_gradient(pass);
-    const Tensor g = pass.grad().contiguous();
-    const std::int64_t size = weight.numel();
-    const std::int64_t rows = x.numel() / size;
-    // The parameters' gradients are summed in fixed blocks of rows, whatever the number of threads.
-    constexpr std::int64_t block = 32;
-    const std::int64_t blocks = (rows + block - 1) / block;
-    const Tensor sums = make_tensor(Shape{blocks, 2, size}, x.dtype());
-    parallel_for(blocks, grain_for(2 * block * size), [&](std::int64_t begin, std::int64_t end) {
-      std::fill_n(array(sums).as<T>() + 2 * size * begin, 2 * size * (end - begin), 0);
-      for (std::int64_t row = begin * block; row < std::min(end * block, rows); ++row) {
-        T* sum = array(sums).as<T>() + row / block * 2 * size;
-        const std::int64_t at = row * size;
-        kernels.normalise_backward(array(result).as<T>() + at, sum, sum + size, array(g).as<T>() + at,
-                                   array(x).as<T>() + at, array(weight).as<T>(), size,
-                                   array(moments).as<Moments<T>>()[row], centred);
-      }
-    });
-    const Tensor totals = sums.sum(0);
-    for (const int input : {1, 2}) pass.give(input, totals[input - 1].view(weight.shape()));
-    pass.give(0, std::move(result));
-  }
 };
 
 Tensor normalise_rows(const char* op, const Tensor& input, const Shape& shape, const Tensor& weight, const Tensor& bias,
-                      RowNorm norm) {
+                      NormOptions norm) {
   const OpScope scope(op);
   const DType dtype = common_floating_dtype(op, input);
   const DType wide = compute_type(dtype);
@@ -85,21 +57,9 @@ Tensor normalise_rows(const char* op, const Tensor& input, const Shape& shape, c
     if (given.shape() != shape)
       fail("{}: the {} has shape {}, not normalized_shape {}", op, name, given.shape(), shape);
     if (given.dtype() != wide) common_floating_dtype(op, input, {given});
-    return given.to(wide).contiguous();
+    return given;
   };
-  const Tensor w = parameter("weight", weight, 1);
-  const Tensor b = parameter("bias", bias, 0);
-  const Tensor x = input.to(wide).contiguous();
-  if (x.numel() == 0) return (x * w + b).to(dtype);
-
-  Tensor y = make_tensor(x.shape(), wide);
-  const Tensor moments = make_tensor(Shape{x.numel() / w.numel(), 2}, wide);
-  visit_real(wide, [&]<class T>() { norm.forward<T>(array(y), array(moments), array(x), array(w), array(b)); });
-  record(op, y, {x, w, b}, {x, w, b, moments}, [norm](Backward& pass) {
-    if (is_grad_enabled()) return backward_through(pass, 3, [&](const auto& in) { return norm.composite(in); });
-    visit_real(pass.grad().dtype(), [&]<class T>() { norm.backward<T>(pass); });
-  });
-  return y.to(dtype);
+  return fused(op, RowNorm{norm}, {input, parameter("weight", weight, 1), parameter("bias", bias, 0)});
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <xgrad/autograd/internal/access.hpp>
-#include <xgrad/tensor/kernels/image.hpp>
+#include <xgrad/tensor/kernels/windows.hpp>
 
 // The checks that convolution and pooling share.
 
@@ -33,7 +33,7 @@ inline void check_slide_options(const char* op, std::int64_t taps, std::int64_t 
 inline Slide make_slide(const char* op, std::int64_t size, std::int64_t taps, std::int64_t stride, std::int64_t padding,
                         std::int64_t dilation, bool overhangs = false) {
   check_slide_options(op, taps, stride, padding, dilation);
-  Slide slide{size + 2 * padding, taps, stride, dilation};
+  Slide slide{size + 2 * padding, taps, stride, dilation, padding};
   if (const std::int64_t room = slide.size - slide.extent(); overhangs && room > -stride) {
     const std::int64_t last_start = (room + stride - 1) / stride * stride;
     if (last_start < size + padding) slide.size = last_start + slide.extent();

@@ -1,7 +1,7 @@
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/nn/functional/dropout.hpp>
 #include <xgrad/nn/functional/linear.hpp>
-#include <xgrad/nn/internal/fused.hpp>
+#include <xgrad/nn/internal/cores.hpp>
 #include <xgrad/nn/internal/layer.hpp>
 #include <xgrad/nn/layers/recurrent.hpp>
 

@@ -28,18 +28,41 @@ Array broadcast_to(const Array& source, const Shape& shape);
 /// `wanted` with its -1 filled in. It must hold `numel` elements.
 Shape infer_shape(const char* op, const Shape& wanted, std::int64_t numel);
 
-/// A shape seen as three dimensions: those before one, that one, and those after it.
-struct Around {
-  Around(const Shape& shape, std::int64_t dim);
-  std::int64_t outer = 1;
-  std::int64_t length = 1;
-  std::int64_t inner = 1;
+/// `length` slices along `dim`, from `start`.
+Array narrowed(const Array& source, std::int64_t dim, std::int64_t start, std::int64_t length);
+/// The dimensions from the largest stride to the smallest. Those that repeat an element keep their places.
+Shape memory_order(const Array& x);
+/// A view whose dimension `i` is `order[i]` of `source`.
+Array permuted(const Array& source, const Shape& order);
+/// A contiguous array in another shape of as many elements.
+inline Array reshaped(const Array& source, const Shape& shape) { return {source, shape, contiguous_strides(shape)}; }
+
+/// The product of the sizes from `first` up to `last`.
+inline std::int64_t size_between(const Shape& shape, std::int64_t first, std::int64_t last) {
+  std::int64_t size = 1;
+  for (std::int64_t dim = first; dim < last; ++dim) size *= shape[dim];
+  return size;
+}
+
+/// A shape seen as three dimensions around `dim`: all before it, itself, and all after it. A scalar is [1, 1, 1].
+struct SplitShape {
+  SplitShape(const Shape& shape, std::int64_t dim)
+      : outer(size_between(shape, 0, dim)),
+        length(shape.empty() ? 1 : shape[dim]),
+        inner(size_between(shape, dim + 1, shape.size())) {}
+  std::int64_t outer, length, inner;
 };
 
 /// Whether two elements of the array may share an address.
 bool overlaps_itself(const Array& x);
 /// Whether the two may share memory.
 bool overlap(const Array& a, const Array& b);
+/// Whether the two are the same elements in the same order.
+bool same_elements(const Array& a, const Array& b);
+/// The distance in elements from the first of `base` to the first of a view of it.
+inline std::int64_t offset_in(const Array& base, const Array& view) {
+  return (view.data - base.data) / element_size(base.dtype);
+}
 /// The number of elements from the first to the last, gaps included.
 std::int64_t span(const Shape& shape, const Shape& strides);
 

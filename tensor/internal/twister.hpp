@@ -13,9 +13,6 @@ namespace xgrad::detail {
 class Twister {
  public:
   static Twister& of(const Generator& generator) { return *generator.twister_; }
-  static Twister& of(const std::optional<Generator>& generator) {
-    return of(generator ? *generator : default_generator());
-  }
 
   std::uint32_t bits32() {
     if (--left_ == 0) twist();

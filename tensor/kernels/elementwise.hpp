@@ -1,44 +1,61 @@
 #pragma once
 
-#include <xgrad/tensor/kernels/dispatch.hpp>
+// Kernels that make each element of the output from the same element of the inputs. They take any dtypes and strides.
+
+#include <xgrad/tensor/kernels/functions.hpp>
+#include <xgrad/tensor/kernels/kernel.hpp>
+#include <xgrad/tensor/scalar.hpp>
 
 namespace xgrad::detail {
 
-/// The elementwise functions that have a kernel. A `_backward` one takes the gradient first. A test gives 1 or 0.
-enum class Op : std::uint8_t {
-  // clang-format off
-  neg, abs, sign, floor, ceil, round, relu, reciprocal, sqrt, rsqrt, exp, expm1, log, log1p, sin, cos, tanh, sigmoid,
-  erf, gelu, gelu_tanh, silu, leaky_relu, elu, softplus,
-  add, sub, mul, div, maximum, minimum, clamp, lerp, where, eq, ne, lt, le,
-  relu_backward, tanh_backward, sigmoid_backward, gelu_backward, gelu_tanh_backward, silu_backward,
-  leaky_relu_backward, elu_backward, softplus_backward,
-  // clang-format on
+/// An argument of an elementwise function: an array or a plain number.
+struct Argument {
+  Argument(const Array& from) : array(&from) {}
+  Argument(Scalar from) : number(from) {}
+  template <class T>
+  requires std::is_arithmetic_v<T> Argument(T from) : number(from) {}
+
+  const Array* array = nullptr;
+  Scalar number = 0;
 };
+/// Up to four.
+using Arguments = std::initializer_list<Argument>;
 
-/// Which elements dropout zeroes. It is a hash of the key and the position, so it takes no memory, and does not depend
-/// on the SIMD target or the threads.
-struct DropoutMask {
-  double probability = 0;
-  std::uint64_t key = 0;
-};
+inline void list_arrays(KernelCall& call, Arguments arguments) {
+  for (const Argument& each : arguments) list_arrays(call, each.array != nullptr ? *each.array : no_array);
+}
 
-template <class T>
-struct ElementwiseKernels {
-  /// Computes `count` results from up to three rows. Where a bit of `repeated` is set, that row is one number.
-  using Row = void (*)(T* out, const T* const* in, unsigned repeated, std::int64_t count);
-  Row (*find)(Op op);
+namespace kernels {
 
-  /// Applies the mask to elements `first` and on of a tensor. `out` may be `x`.
-  void (*dropout)(T* out, const T* x, std::int64_t count, const DropoutMask& mask, std::int64_t first);
+/// `out = op(in...)`, computed as for `dtype`. The arrays broadcast to `out`. One may be `out` itself, but none may
+/// overlap it in another way.
+extern const Kernel<void(Op op, DType dtype, Output out, Arguments in)> apply;
+/// `to += from`, where several elements of `to` may share an address.
+extern const Kernel<void(Output to, const Array& from)> accumulate;
 
-  /// One sample's step, from four rows of gates (i, f, g, o) and the cell state, each of `size`. It leaves the gates
-  /// activated.
-  void (*lstm)(T* next_h, T* next_c, T* gates, const T* c, std::int64_t size);
-  /// `d_c` comes in as the gradient of `next_c`, and leaves as that of `c`.
-  void (*lstm_backward)(T* d_gates, T* d_c, const T* d_next_h, const T* next_c, const T* gates, const T* c,
-                        std::int64_t size);
-};
+/// Writes `from`, broadcast and converted, into `to`. The two must not overlap.
+extern const Kernel<void(Output to, const Array& from)> copy;
+/// Between the caller's own row-major memory and an array, which is contiguous if it is written.
+extern const Kernel<void(Output to, const void* from, DType dtype)> from_host;
+extern const Kernel<void(void* to, DType dtype, const Array& from)> to_host;
+/// `copy` for equal shapes, with the dimensions whose bits are set in `mask` reversed.
+extern const Kernel<void(Output to, const Array& from, unsigned mask)> flip;
+extern const Kernel<void(Output to, Scalar value)> fill;
+/// Element `i` of a contiguous array becomes `start + (first + i) * step`, exactly if both are integers.
+extern const Kernel<void(Output to, Scalar start, Scalar step, std::int64_t first)> ramp;
+/// Zeroes what is above a diagonal of contiguous matrices if `lower`, or else what is below it.
+extern const Kernel<void(Output matrices, std::int64_t diagonal, bool lower)> keep_triangle;
 
-extern const KernelFamily<ElementwiseKernels> elementwise_kernels;
+}  // namespace kernels
+
+using kernels::copy;
+using kernels::fill;
+
+/// A contiguous copy in `dtype`.
+Array copy_of(const Array& from, DType dtype);
+/// `from` itself if it is contiguous and has the dtype, or else such a copy.
+inline Array dense(const Array& from, DType dtype) {
+  return from.contiguous && from.dtype == dtype ? from : copy_of(from, dtype);
+}
 
 }  // namespace xgrad::detail

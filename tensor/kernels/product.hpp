@@ -1,51 +1,40 @@
 #pragma once
 
-#include <xgrad/tensor/kernels/dispatch.hpp>
+// Matrix products and their kin. Outputs are contiguous, and all arrays share float32 or float64 unless it says so.
+
+#include <xgrad/tensor/kernels/elementwise.hpp>
+#include <xgrad/tensor/kernels/windows.hpp>
 
 namespace xgrad::detail {
 
-/// A matrix in memory, without its sizes. A step of 0 repeats a row or a column.
-template <class T>
-struct Matrix {
-  const T* data = nullptr;
-  std::int64_t row_step = 0;
-  std::int64_t column_step = 0;
-
-  Matrix t() const { return {data, column_step, row_step}; }
-  /// The part that starts at a row and a column.
-  Matrix from(std::int64_t row, std::int64_t column) const {
-    return {data != nullptr ? data + row * row_step + column * column_step : nullptr, row_step, column_step};
-  }
+struct ProductOptions {
+  bool transpose_a = false;
+  bool transpose_b = false;
+  /// Adds to what the output holds.
+  bool accumulate = false;
 };
 
-/// `out = start + a b`, for `a` of [m, k] and `b` of [k, n].
-template <class T>
-struct Product {
-  std::int64_t m, n, k;
-  Matrix<T> a, b;
-  T* out;
-  std::int64_t out_step;
-  /// Null for zeros, a repeated row or column for a bias, or `out` itself. Its column step is 0 or 1.
-  Matrix<T> start{};
+namespace kernels {
 
-  /// The same product, added to what `out` holds if `accumulate` is true.
-  Product adding(bool accumulate = true) const {
-    Product result = *this;
-    if (accumulate) result.start = {out, out_step, 1};
-    return result;
-  }
-};
+/// `out = a b + bias`. Each array counts as a matrix, whose rows are all its dimensions but the last. `bias` is a
+/// contiguous row, or `no_array`.
+extern const Kernel<void(Output out, const Array& a, const Array& b, const Array& bias, ProductOptions options)>
+    product;
+/// The products of the last two dimensions, with the others broadcast. It takes int64 too.
+extern const Kernel<void(Output out, const Array& a, const Array& b)> batched_product;
 
-template <class T>
-struct ProductKernels {
-  /// On the calling thread, for any steps, with `m`, `n` and `k` above 0.
-  void (*multiply)(const Product<T>& product);
-  /// Copies a matrix into contiguous rows that lie `out_step` apart. It is fast for a transposed one too.
-  void (*copy)(T* out, std::int64_t out_step, Matrix<T> from, std::int64_t rows, std::int64_t columns);
-  /// The columns of `b` that `multiply` takes at a time.
-  std::int64_t panel_width;
-};
+/// A convolution of contiguous arrays, and its two transposes. `bias` is [M] or `no_array`.
+extern const Kernel<void(Output y, const Array& x, const Array& weight, const Array& bias, const Convolution& geometry)>
+    convolve;
+extern const Kernel<void(Output d_x, const Array& d_y, const Array& weight, const Convolution& geometry)>
+    convolve_input_gradient;
+extern const Kernel<void(Output d_weight, const Array& x, const Array& d_y, const Convolution& geometry)>
+    convolve_weight_gradient;
 
-extern const KernelFamily<ProductKernels> product_kernels;
+/// The float64 Q of `matrix = Q R`, for a matrix of any dtype that is not empty and has no more columns than rows. R's
+/// diagonal is made positive, which makes Q unique.
+extern const Kernel<void(Output q, const Array& matrix)> orthonormalize;
+
+}  // namespace kernels
 
 }  // namespace xgrad::detail

@@ -1,37 +1,24 @@
 #pragma once
 
-#include <xgrad/tensor/kernels/dispatch.hpp>
+// Kernels that look along dimensions. Outputs are contiguous.
 
-namespace xgrad::detail {
+#include <xgrad/tensor/kernels/elementwise.hpp>
 
-enum class Fold : std::uint8_t { sum, max, min };
+namespace xgrad::detail::kernels {
 
-/// `log(sum(exp(x)))` in two parts, since their sum would lose the digits of the small one.
-template <class T>
-struct LogSumExp {
-  T largest;
-  T rest;
-};
+/// Reduces the dimensions in which `out` has size 1; the ranks are equal. `x` has any dtype and strides, and `out` the
+/// dtype to compute in: float32, float64, int64 or uint8. The bits do not depend on the number of threads.
+extern const Kernel<void(Reducer reducer, Output out, const Array& x)> reduce;
+/// The running sums along `dim`, from its far end if `reverse`. Floats are summed in float64.
+extern const Kernel<void(Output out, const Array& x, std::int64_t dim, bool reverse)> cumsum;
 
-/// Kernels that look at whole rows. All rows are contiguous, and `out` may be `x`.
-template <class T>
-struct ReduceKernels {
-  using Size = std::int64_t;
-  /// Folds `count > 0` numbers into one. A sum's error does not grow with the count.
-  double (*fold_row)(Fold fold, const T* x, Size count);
-  /// Folds `rows > 0` rows of `columns`, which lie `step` apart, into one row.
-  void (*fold_columns)(Fold fold, T* out, const T* x, Size rows, Size columns, Size step);
-  /// Returns false if every number is -inf, which makes the row all NaN.
-  bool (*softmax)(T* out, const T* x, Size count);
-  void (*log_softmax)(T* out, const T* x, Size count);
-  LogSumExp<T> (*log_sum_exp)(const T* x, Size count);
-  /// Writes `softmax(x) * scale + offset`, given the row's `log_sum_exp`.
-  void (*scaled_softmax)(T* out, const T* x, Size count, LogSumExp<T> total, T scale, T offset);
-  /// The gradients of the input, from that of the output `y`. `out` may be `g`.
-  void (*softmax_backward)(T* out, const T* g, const T* y, Size count, T scale);
-  void (*log_softmax_backward)(T* out, const T* g, const T* y, Size count);
-};
+/// The int64 position of the largest or smallest element of each line along `dim`. A NaN wins, and then the first.
+extern const Kernel<void(Output positions, const Array& x, std::int64_t dim, bool largest)> find_extremes;
+/// The positions of each line's first elements in sorted order, as many as `positions` has room for.
+extern const Kernel<void(Output positions, const Array& x, std::int64_t dim, bool descending)> find_order;
 
-extern const KernelFamily<ReduceKernels> reduce_kernels;
+/// Softmax or its logarithm along the last dimension of contiguous float32 or float64. `d_x` may be `g`.
+extern const Kernel<void(Output y, const Array& x, bool logarithm)> softmax;
+extern const Kernel<void(Output d_x, const Array& g, const Array& y, bool logarithm)> softmax_backward;
 
-}  // namespace xgrad::detail
+}  // namespace xgrad::detail::kernels

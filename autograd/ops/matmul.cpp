@@ -1,0 +1,98 @@
+#include <xgrad/autograd/internal/fused.hpp>
+#include <xgrad/tensor/kernels/product.hpp>
+
+namespace xgrad {
+
+using namespace detail;
+
+namespace {
+
+Shape leading(const Shape& shape, std::int64_t dropped) {
+  Shape result;
+  for (std::int64_t dim = 0; dim < shape.size() - dropped; ++dim) result.push_back(shape[dim]);
+  return result;
+}
+
+/// `a b`, laid out by columns if asked, so that the gradient of a transposed weight needs no copy.
+Tensor product_like(const Tensor& a, const Tensor& b, bool by_columns) {
+  return by_columns ? matmul(b.transpose(-1, -2), a.transpose(-1, -2)).transpose(-1, -2) : matmul(a, b);
+}
+
+bool is_by_columns(const Tensor& x) { return x.strides()[-2] == 1 && x.strides()[-1] > 1; }
+
+/// Of tensors with two dimensions or more.
+struct Matmul {
+  static constexpr bool takes_strides = true;
+  bool a_by_columns, b_by_columns;
+
+  static FusedResult forward(TensorList in) {
+    const Tensor &a = in[0], &b = in[1];
+    Shape shape = broadcast_shapes("matmul", leading(a.shape(), 2), leading(b.shape(), 2));
+    shape.push_back(a.shape()[-2]);
+    shape.push_back(b.shape()[-1]);
+    Tensor y = make_tensor(shape, a.dtype());
+    kernels::batched_product(array(y), array(a), array(b));
+    return {std::move(y), {is_tracked(b) ? a : no_tensor, is_tracked(a) ? b : no_tensor}};
+  }
+
+  void backward(Backward& pass) const {
+    if (pass.needs(0)) pass.give(0, product_like(pass.grad(), pass.saved(1).transpose(-1, -2), a_by_columns));
+    if (pass.needs(1)) pass.give(1, product_like(pass.saved(0).transpose(-1, -2), pass.grad(), b_by_columns));
+  }
+};
+
+void check_ranks(const char* op, const Tensor& a, std::int64_t a_rank, const Tensor& b, std::int64_t b_rank) {
+  if (array(op, a).dim() != a_rank || array(op, b).dim() != b_rank) {
+    fail("{}: expected {} and {} dimensions, but the shapes are {} and {}", op, a_rank, b_rank, a.shape(),
+         array(op, b).shape);
+  }
+}
+
+}  // namespace
+
+Tensor matmul(const Tensor& a, const Tensor& b) {
+  const OpScope scope("matmul");
+  const Shape& left = array("matmul", a).shape;
+  const Shape& right = array("matmul", b).shape;
+  const DType dtype = a.dtype();
+  if (left.empty() || right.empty()) fail("matmul: cannot multiply {} by {}: a scalar has no inner size", left, right);
+  if (const std::int64_t inner = right[right.size() > 1 ? -2 : 0]; left[-1] != inner) {
+    fail("matmul: cannot multiply {} by {}: inner sizes {} and {} differ", left, right, left[-1], inner);
+  }
+  if (dtype != b.dtype() || dtype == boolean) fail("matmul: cannot multiply {} by {}", dtype, b.dtype());
+
+  if (right.size() == 1) return matmul(a, b.unsqueeze(1)).squeeze(-1);
+  if (left.size() == 1) return matmul(a.unsqueeze(0), b).squeeze(-2);
+  if (dtype < int64) return matmul(a.to(int64), b.to(int64)).to(dtype);
+  // One tall product is faster than a batch of them, and sums the gradient of `b` on the way.
+  if (right.size() == 2 && left.size() > 2) return matmul(a.flatten(0, -2), b).unflatten(0, leading(left, 1));
+  return fused("matmul", Matmul{is_by_columns(a), is_by_columns(b)}, {a, b});
+}
+
+Tensor mm(const Tensor& a, const Tensor& b) {
+  check_ranks("mm", a, 2, b, 2);
+  return matmul(a, b);
+}
+
+Tensor bmm(const Tensor& a, const Tensor& b) {
+  check_ranks("bmm", a, 3, b, 3);
+  if (a.size(0) != b.size(0)) fail("bmm: the batches of {} and {} differ in size", a.shape(), b.shape());
+  return matmul(a, b);
+}
+
+Tensor mv(const Tensor& a, const Tensor& b) {
+  check_ranks("mv", a, 2, b, 1);
+  return matmul(a, b);
+}
+
+Tensor dot(const Tensor& a, const Tensor& b) {
+  check_ranks("dot", a, 1, b, 1);
+  return matmul(a, b);
+}
+
+Tensor outer(const Tensor& a, const Tensor& b) {
+  check_ranks("outer", a, 1, b, 1);
+  return a.unsqueeze(1) * b;
+}
+
+}  // namespace xgrad

@@ -1,0 +1,93 @@
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <xgrad/tensor/internal/convert.hpp>
+#include <xgrad/tensor/internal/dims.hpp>
+#include <xgrad/tensor/kernels/reduce.hpp>
+#include <xgrad/tensor/kernels/simd/reduce.hpp>
+#include <xgrad/tensor/threads.hpp>
+
+namespace xgrad::detail {
+namespace {
+
+using Size = std::int64_t;
+
+/// Calls `visit(result, elements)` for each line along `dim`. In both, neighbours are `sizes.inner` apart.
+template <class Visit>
+void for_lines(const Array& positions, const Array& x, const SplitShape& sizes, Size grain, const Visit& visit) {
+  if (positions.numel == 0) return;
+  const Array wide = dense(x, wide_type(x.dtype));
+  const Size results = positions.numel / (sizes.outer * sizes.inner);
+  visit_lanes(wide.dtype, [&]<class T>() {
+    parallel_for(sizes.outer * sizes.inner, grain, [&](Size begin, Size end) {
+      for (Size block = begin / sizes.inner, i = begin % sizes.inner; begin < end; ++begin) {
+        visit(positions.as<Size>() + block * results * sizes.inner + i,
+              wide.as<const T>() + block * sizes.length * sizes.inner + i);
+        if (++i == sizes.inner) i = 0, ++block;
+      }
+    });
+  });
+}
+
+template <class T, class Beats>
+Size find_best(const T* line, Size length, Size step, Beats beats) {
+  Size place = 0;
+  T best = line[0];
+  for (Size i = 0; i < length; ++i) {
+    const T value = line[i * step];
+    if (std::floating_point<T> && std::isnan(value)) return i;
+    place = beats(value, best) ? i : place;
+    best = beats(value, best) ? value : best;
+  }
+  return place;
+}
+
+void run_find_extremes(Output positions, const Array& x, Size dim, bool largest) {
+  const SplitShape sizes(x.shape, dim);
+  for_lines(positions, x, sizes, grain_for(sizes.length), [&]<class T>(Size* place, const T* line) {
+    if (sizes.inner == 1 && sizes.length >= 32) {
+      T best{};
+      reduce_loops.of<T>()[largest ? Reducer::max : Reducer::min].rows(&best, line, 1, sizes.length);
+      *place = std::find(line, line + sizes.length, best) - line;
+      if (*place < sizes.length) return;  // or else it is a NaN
+    }
+    *place = largest ? find_best(line, sizes.length, sizes.inner, std::greater())
+                     : find_best(line, sizes.length, sizes.inner, std::less());
+  });
+}
+
+/// An integer that orders as the number does, with both zeros equal and NaN on top.
+template <class T>
+std::int64_t sort_key(T value) {
+  if constexpr (std::floating_point<T>) {
+    if (std::isnan(value)) return INT64_MAX;
+    const auto magnitude = std::bit_cast<std::int64_t>(std::abs(static_cast<double>(value)));
+    return value < 0 ? -magnitude : magnitude;
+  } else {
+    return value;
+  }
+}
+
+void run_find_order(Output positions, const Array& x, Size dim, bool descending) {
+  const SplitShape sizes(x.shape, dim);
+  const Size k = SplitShape(positions->shape, dim).length;
+  for_lines(positions, x, sizes, grain_for(8 * sizes.length), [&](Size* places, const auto* line) {
+    // The position breaks ties, which makes any sort stable.
+    PoolVector<std::pair<Size, Size>> ranked(sizes.length);
+    for (Size i = 0; i < sizes.length; ++i) ranked[i] = {sort_key(line[i * sizes.inner]) ^ (descending ? -1 : 0), i};
+    if (16 * k <= sizes.length) {
+      std::partial_sort(ranked.begin(), ranked.begin() + k, ranked.end());
+    } else {
+      std::nth_element(ranked.begin(), ranked.begin() + k, ranked.end());
+      std::sort(ranked.begin(), ranked.begin() + k);
+    }
+    for (Size i = 0; i < k; ++i) places[i * sizes.inner] = ranked[i].second;
+  });
+}
+
+}  // namespace
+
+constinit decltype(kernels::find_extremes) kernels::find_extremes{"find_extremes", run_find_extremes};
+constinit decltype(kernels::find_order) kernels::find_order{"find_order", run_find_order};
+
+}  // namespace xgrad::detail

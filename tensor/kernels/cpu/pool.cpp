@@ -1,0 +1,71 @@
+#include <algorithm>
+#include <cmath>
+#include <xgrad/tensor/internal/convert.hpp>
+#include <xgrad/tensor/internal/dims.hpp>
+#include <xgrad/tensor/kernels/layers.hpp>
+#include <xgrad/tensor/kernels/simd/image.hpp>
+#include <xgrad/tensor/threads.hpp>
+
+namespace xgrad::detail {
+namespace {
+
+using Size = std::int64_t;
+
+/// How far a window's first tap that is no padding lies from its first tap, which is at `start`.
+Size past_padding(const Slide& slide, Size start) {
+  const Size taps = (std::max<Size>(slide.padding - start, 0) + slide.dilation - 1) / slide.dilation;
+  return std::min(taps, slide.taps - 1) * slide.dilation;
+}
+
+void run_max_pool(Output y, Output winners, const Array& x, const Windows& windows) {
+  const Size width = windows.across.size;
+  const Size size = windows.down.size * width;
+  const Size places = windows.down.places() * windows.across.places();
+  visit_real(x.dtype, [&]<class T>() {
+    auto* const found = winners->as<Place<T>>();
+    parallel_for(x.numel / size, grain_for(size), [&](Size begin, Size end) {
+      image_loops.of<T>().max_pool(y->as<T>() + begin * places, found != nullptr ? found + begin * places : nullptr,
+                                   x.as<T>() + begin * size, end - begin, windows);
+      if (found == nullptr || windows.down.padding + windows.across.padding == 0) return;
+      // In a window that is all -inf the first tap has won, but the padding must not take the gradient.
+      for (Size i = begin * places; i < end * places; ++i) {
+        if (y->as<T>()[i] != -INFINITY) continue;
+        found[i] +=
+            past_padding(windows.down, found[i] / width) * width + past_padding(windows.across, found[i] % width);
+      }
+    });
+  });
+}
+
+template <class T>
+void add_at_places(T* plane, const Place<T>* places, const T* values, Size count) {
+  Size i = 0;
+  // Four places are read first, because a processor may hold a read back until it knows where earlier writes go.
+  for (; i + 4 <= count; i += 4) {
+    const std::array at{places[i], places[i + 1], places[i + 2], places[i + 3]};
+#pragma GCC unroll 4
+    for (std::size_t j = 0; j < at.size(); ++j) plane[at[j]] += values[i + j];
+  }
+  for (; i < count; ++i) plane[places[i]] += values[i];
+}
+
+void run_max_pool_backward(Output d_x, const Array& g, const Array& winners, bool accumulate) {
+  const Size size = d_x->shape[-2] * d_x->shape[-1];
+  const Size places = g.shape[-2] * g.shape[-1];
+  visit_real(g.dtype, [&]<class T>() {
+    parallel_for(g.numel / places, grain_for(size), [&](Size begin, Size end) {
+      for (Size i = begin; i < end; ++i) {
+        T* plane = d_x->as<T>() + i * size;
+        if (!accumulate) std::fill_n(plane, size, T{0});
+        add_at_places(plane, winners.as<Place<T>>() + i * places, g.as<T>() + i * places, places);
+      }
+    });
+  });
+}
+
+}  // namespace
+
+constinit decltype(kernels::max_pool) kernels::max_pool{"max_pool", run_max_pool};
+constinit decltype(kernels::max_pool_backward) kernels::max_pool_backward{"max_pool_backward", run_max_pool_backward};
+
+}  // namespace xgrad::detail

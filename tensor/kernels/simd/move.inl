@@ -1,0 +1,93 @@
+// Lanes: float
+// Plain loops of fixed length, which the compiler vectorises for the target.
+
+#include <xgrad/tensor/kernels/simd/transpose.inc>
+
+/// `length` elements from `from[0]`, `from[step]` and on.
+template <Size length, Size step, class To, class From>
+HWY_INLINE void move_run(To* HWY_RESTRICT to, const From* HWY_RESTRICT from) {
+  constexpr bool widens = std::same_as<To, float> && std::same_as<From, Half>;
+  constexpr bool narrows = std::same_as<To, Half> && std::same_as<From, float>;
+  if constexpr (is_wide_x86 && (widens || narrows)) {
+    const hn::CappedTag<std::conditional_t<widens, To, From>, 8> floats;
+    const hn::Rebind<hwy::float16_t, decltype(floats)> halves;
+    for (Size i = 0; i < length; i += 8) {
+      if constexpr (widens) {
+        hn::StoreU(hn::PromoteTo(floats, hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from + i))), floats,
+                   to + i);
+      } else {
+        hn::StoreU(hn::DemoteTo(halves, hn::LoadU(floats, from + i)), halves,
+                   reinterpret_cast<hwy::float16_t*>(to + i));
+      }
+    }
+  } else if constexpr (std::same_as<To, From> && step == 1) {
+    hwy::CopyBytes<length * sizeof(To)>(from, to);
+  } else {
+    // Compilers leave loops on bool and on structs alone, so the elements pass as unsigned integers.
+    using Bits = hwy::UnsignedFromSize<sizeof(From)>;
+    using Result = hwy::UnsignedFromSize<sizeof(To)>;
+    Result results[length];
+    for (Size i = 0; i < length; ++i) {
+      Bits bits;
+      hwy::CopyBytes<sizeof(bits)>(from + i * step, &bits);
+      if constexpr (std::same_as<To, bool>) {
+        results[i] = std::bit_cast<From>(bits) != 0 ? 1 : 0;
+      } else {
+        results[i] = std::bit_cast<Result>(cast<To>(std::bit_cast<From>(bits)));
+      }
+    }
+    hwy::CopyBytes<sizeof(results)>(results, to);
+  }
+}
+
+/// Rows of 8 or more. The last run of each overlaps the one before.
+template <Size step, class To, class From>
+HWY_INLINE void move_rows(Grid to, Grid from, Size rows, Size columns) {
+  for (Size row = 0; row < rows; ++row) {
+    To* out = static_cast<To*>(to.data) + row * to.row_step;
+    const From* in = static_cast<const From*>(from.data) + row * from.row_step;
+    Size i = 0;
+    for (; i + 32 <= columns; i += 32) move_run<32, step>(out + i, in + i * step);
+    for (; i < columns; i += 8) move_run<8, step>(out + std::min(i, columns - 8), in + std::min(i, columns - 8) * step);
+  }
+}
+
+template <class To, class From>
+[[gnu::flatten]] void move(Grid to, Grid from, Size rows, Size columns) {
+  if (columns < 8 && rows > columns) {
+    std::swap(rows, columns);
+    std::swap(to.row_step, to.column_step);
+    std::swap(from.row_step, from.column_step);
+  }
+  auto* out = static_cast<To*>(to.data);
+  const auto* in = static_cast<const From*>(from.data);
+  if (to.column_step == 1 && columns >= 8) {
+    if (from.column_step == 1) return move_rows<1, To, From>(to, from, rows, columns);
+    if constexpr (std::same_as<To, From>) {
+      if (from.column_step == 0) return move_rows<0, To, From>(to, from, rows, columns);
+      if (from.column_step == -1) return move_rows<-1, To, From>(to, from, rows, columns);
+      if (from.row_step == 1 && transpose(out, to.row_step, in, from.column_step, rows, columns)) return;
+    }
+  }
+  for (Size row = 0; row < rows; ++row, out += to.row_step, in += from.row_step) {
+#pragma GCC unroll 4
+    for (Size i = 0; i < columns; ++i) out[i * to.column_step] = cast<To>(in[i * from.column_step]);
+  }
+}
+
+/// A copy moves bits, and a boolean reads as a byte.
+template <class To, class From>
+constexpr Mover mover_of() {
+  if constexpr (std::same_as<To, From>) {
+    return move<hwy::UnsignedFromSize<sizeof(To)>, hwy::UnsignedFromSize<sizeof(To)>>;
+  } else {
+    return move<To, std::conditional_t<std::same_as<From, bool>, std::uint8_t, From>>;
+  }
+}
+
+template <class To, class... From>
+constexpr std::array<Mover, 8> movers_to{mover_of<To, From>()...};
+template <class... T>
+constexpr MoveLoops<Lane> movers_among{{movers_to<T, T...>...}};
+
+constexpr auto table = movers_among<bool, std::uint8_t, std::int32_t, std::int64_t, Half, BFloat16, float, double>;

@@ -1,0 +1,30 @@
+void lstm(Lane* next_h, Lane* next_c, Lane* gates, const Lane* c, Size size) {
+  for_packs(2 * size, [&](Size i, Size n) XGRAD_INLINE_LAMBDA { store(sigmoid(load(gates + i, n)), gates + i, n); });
+  for_packs(size, [&](Size i, Size n) XGRAD_INLINE_LAMBDA {
+    const Pack candidate = tanh(load(gates + 2 * size + i, n));
+    store(candidate, gates + 2 * size + i, n);
+    store(sigmoid(load(gates + 3 * size + i, n)), gates + 3 * size + i, n);
+    store(mul_add(load(gates + size + i, n), load(c + i, n), load(gates + i, n) * candidate), next_c + i, n);
+  });
+  for_packs(size, [&](Size i, Size n) XGRAD_INLINE_LAMBDA {
+    store(load(gates + 3 * size + i, n) * tanh(load(next_c + i, n)), next_h + i, n);
+  });
+}
+
+void lstm_backward(Lane* d_gates, Lane* d_c, const Lane* d_next_h, const Lane* next_c, const Lane* gates, const Lane* c,
+                   Size size) {
+  for_packs(size, [&](Size i, Size n) XGRAD_INLINE_LAMBDA {
+    const Pack input = load(gates + i, n), forget = load(gates + size + i, n);
+    const Pack candidate = load(gates + 2 * size + i, n), output = load(gates + 3 * size + i, n);
+    const Pack squashed = tanh(load(next_c + i, n));
+    const Pack d_h = load(d_next_h + i, n);
+    const Pack d_cell = load(d_c + i, n) + tanh_backward(d_h * output, squashed);
+    store(sigmoid_backward(d_cell * candidate, input), d_gates + i, n);
+    store(sigmoid_backward(d_cell * load(c + i, n), forget), d_gates + size + i, n);
+    store(tanh_backward(d_cell * input, candidate), d_gates + 2 * size + i, n);
+    store(sigmoid_backward(d_h * squashed, output), d_gates + 3 * size + i, n);
+    store(d_cell * forget, d_c + i, n);
+  });
+}
+
+constexpr RecurrentLoops<Lane> table{lstm, lstm_backward};
