@@ -1,6 +1,6 @@
 #include <cmath>
 #include <limits>
-#include <xgrad/tensor/internal/multiply.hpp>
+#include <xgrad/tensor/kernels/cpu/multiply.hpp>
 
 #include "support/check.hpp"
 
@@ -98,15 +98,30 @@ TEST_CASE("elementary functions are good to a few units in the last place") {
     long double (*exact)(long double);
     double low, high;
   };
-  const std::vector<Row> rows{{"exp", xg::exp, expl, -87, 88},
-                              {"expm1", xg::expm1, expm1l, -30, 88},
-                              {"log", xg::log, logl, 0, 1e30},
-                              {"log1p", xg::log1p, log1pl, -0.999, 1e6},
-                              {"tanh", xg::tanh, tanhl, -12, 12},
-                              {"erf", xg::erf, erfl, -6, 6},
-                              {"sin", xg::sin, sinl, -3, 3},
-                              {"cos", xg::cos, cosl, -1.5, 1.5},
-                              {"sigmoid", xg::sigmoid, [](long double x) { return 1 / (1 + expl(-x)); }, -80, 30}};
+  const std::vector<Row> rows{
+      {"exp", xg::exp, expl, -87, 88},
+      {"expm1", xg::expm1, expm1l, -30, 88},
+      {"log", xg::log, logl, 0, 1e30},
+      {"log1p", xg::log1p, log1pl, -0.999, 1e6},
+      {"tanh", xg::tanh, tanhl, -12, 12},
+      {"erf", xg::erf, erfl, -6, 6},
+      {"sin", xg::sin, sinl, -3, 3},
+      {"cos", xg::cos, cosl, -1.5, 1.5},
+      {"log2", xg::log2, log2l, 0, 1e30},
+      {"log2", xg::log2, log2l, 0.5, 2},
+      {"log10", xg::log10, log10l, 0, 1e30},
+      {"tan", xg::tan, tanl, -30000, 30000},
+      {"asin", xg::asin, asinl, -1, 1},
+      {"acos", xg::acos, acosl, -1, 1},
+      {"atan", xg::atan, atanl, -1e4, 1e4},
+      {"sinh", xg::sinh, sinhl, -89, 89},
+      {"cosh", xg::cosh, coshl, -89, 89},
+      {"x^1.5", [](auto& x) { return x.pow(1.5); }, [](auto x) { return powl(x, 1.5); }, 0, 1e20},
+      {"1.375^x", [](auto& x) { return xg::pow(1.375, x); }, [](auto x) { return powl(1.375, x); }, -270, 270},
+      {"atan2", [](auto& x) { return x.atan2(-3); }, [](auto x) { return atan2l(x, -3); }, -50, 50},
+      {"atan2", [](auto& x) { return x.atan2(3); }, [](auto x) { return atan2l(x, 3); }, -50, 50},
+      {"x % 0.375", [](auto& x) { return x % 0.375; }, [](auto x) { return fmodl(x, 0.375); }, 0, 1e8},
+      {"sigmoid", xg::sigmoid, [](long double x) { return 1 / (1 + expl(-x)); }, -80, 30}};
   // Evenly over the range, and at every scale towards 0.
   xg::manual_seed(3);
   const xg::Tensor even = xg::rand({2001}, {.dtype = xg::float64});
