@@ -8,7 +8,7 @@ WIDTH, LEFT, RIGHT, TOP, BAR, GAP = 720, 110, 60, 64, 13, 10
 COLOURS = ["#9ecae1", "#2171b5", "#08306b", "#737373"]
 
 
-def draw(ratios: dict[str, list[float]], threads: list[int]) -> str:
+def draw(ratios: dict[str, list[float]], threads: list[int], peers: str) -> str:
     values = [ratio for group in ratios.values() for ratio in group]
     low, high = min(0.9, *values), max(2, *values)
     pitch = BAR * len(threads) + GAP
@@ -24,7 +24,7 @@ def draw(ratios: dict[str, list[float]], threads: list[int]) -> str:
     def box(left: float, top: float, width: float, height: float, colour: str) -> None:
         shapes.append(f'<rect x="{left:.1f}" y="{top}" width="{width:.1f}" height="{height}" fill="{colour}"/>')
 
-    text(LEFT, 22, "xgrad's speed, as a multiple of the faster of LibTorch and PyTorch")
+    text(LEFT, 22, f"xgrad's speed, as a multiple of the faster of {peers}")
     for index, count in enumerate(threads):
         box(LEFT + 100 * index, 34, BAR, BAR, COLOURS[index % len(COLOURS)])
         text(LEFT + 100 * index + 18, 45, f"{count} thread{'s' * (count > 1)}")

@@ -3,9 +3,8 @@
 #include <cstdlib>
 #include <xgrad/autograd/autograd.hpp>
 #include <xgrad/io/io.hpp>
-#include <xgrad/tensor/simd.hpp>
 
-#include "serve.hpp"
+#include "xgrad_side.hpp"
 
 namespace xg = xgrad;
 
@@ -51,8 +50,4 @@ std::unique_ptr<bench::Workload> load(const std::string& kind, const bench::Size
 
 }  // namespace
 
-int main(int argc, char** argv) {
-  return bench::serve(
-      {.info = xg::runtime_info, .set_threads = xg::set_num_threads, .load = load, .release = xg::empty_cache}, argc,
-      argv);
-}
+int main(int argc, char** argv) { return bench::serve(bench::xgrad_side(load), argc, argv); }

@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 
 import torch
-from serve import Workload, serve
+from protocol import Workload
+from serve import serve
 
 
 def load(kind: str, sizes: list[int]) -> Workload:

@@ -15,6 +15,18 @@ BENCH = Path(__file__).resolve().parent
 BUILD = BENCH.parent / "build" / "release"
 TORCH = Path(os.environ.get("XGRAD_TORCH_PREFIX", "/nonexistent"))
 TORCH_PYTHON = TORCH / "bin" / "python"
+JAX_PYTHON = Path(os.environ.get("XGRAD_JAX_PREFIX", "/nonexistent")) / "bin" / "python"
+# The sides must agree on the loss of this step.
+CHECKED_STEPS = 5
+# What holds each library, and those beneath it, to AVX2.
+AVX2 = {
+    "XGRAD_SIMD": "avx2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
 
 
 @dataclass
@@ -27,6 +39,7 @@ class Options:
     alone: bool  # without the peers
     avx2: bool
     chart: Path | None
+    programs: Path | None  # a folder of ready programs, to run in place of the build's
 
 
 def program(target: str) -> Path:
@@ -77,17 +90,21 @@ class Side:
 
 @contextmanager
 def start(name: str, options: Options) -> Iterator[list[Side]]:
-    """xgrad's side NAME.cpp, then the peers libtorch/NAME.cpp and NAME.py where they exist."""
-    held = {"XGRAD_SIMD": "avx2", "OPENBLAS_CORETYPE": "Haswell"} if options.avx2 else {}
-    commands = {"xgrad": [program(f"bench_{name}")]}
+    """xgrad's side NAME.cpp, then the peers libtorch/NAME.cpp, NAME.py and NAME_jax.py where they exist."""
+    ours = options.programs / f"bench_{name}" if options.programs else program(f"bench_{name}")
+    if not ours.exists():
+        sys.exit(f"there is no program {ours}")
+    commands = {"xgrad": [ours]}
     if not options.alone and (BENCH / "libtorch" / f"{name}.cpp").exists():
         commands["LibTorch"] = [program(f"libtorch_{name}")]
     if not options.alone and (BENCH / f"{name}.py").exists():
         commands["PyTorch"] = [TORCH_PYTHON, BENCH / f"{name}.py"]
+    if not options.alone and (BENCH / f"{name}_jax.py").exists() and JAX_PYTHON.exists():
+        commands["JAX"] = [JAX_PYTHON, BENCH / f"{name}_jax.py"]
     with ExitStack() as stack:
         sides = []
         for label, command in commands.items():
-            sides.append(Side(label, command, held if label == "xgrad" else {}))
+            sides.append(Side(label, command, AVX2 if options.avx2 else {}))
             stack.callback(sides[-1].close)
         yield sides
 
@@ -102,7 +119,7 @@ class Comparison:
 
     @property
     def ratio(self) -> float:
-        """How many times as fast xgrad is as the faster peer."""
+        """How many times as fast xgrad is as the fastest peer."""
         return min(self.seconds[1:], default=math.nan) / self.seconds[0]
 
 
@@ -113,8 +130,9 @@ def compare(
     options: Options,
     turn: float = 0.1,
     beside: tuple[Side, str] | None = None,
+    tolerance: float = 1e-3,
 ) -> Comparison:
-    """Times `workload` on all sides, in turns of about `turn` seconds. They must agree on the loss of step 5.
+    """Times `workload` on all sides, in turns of about `turn` seconds. Their losses must agree.
 
     `beside` is one more process with a workload of its own, which takes turns with them.
     """
@@ -123,20 +141,27 @@ def compare(
         side.ask(f"threads {threads}")
         side.ask(f"load {load}")
         side.run(2)
-    trials, losses = zip(*(side.run(3) for side in sides), strict=True)
+    trials, losses = zip(*(side.run(CHECKED_STEPS - 2) for side in sides), strict=True)
     # A wide model learns a tiny batch by heart, and then its loss is 0 or rounding noise.
     gap = (max(losses) - min(losses)) / max(abs(losses[0]), 0.01)
-    if not (all(map(math.isfinite, losses)) and gap < 1e-3):
+    if not (all(map(math.isfinite, losses)) and gap < tolerance):
         sys.exit(f"the losses of '{workload}' disagree: {losses}")
 
-    # All sides take the same number of steps, and so see the same numbers.
-    steps = [math.ceil(turn / statistics.mean(trials))] * len(sides)
+    # A peer whose step overruns a turn, and that is far behind another peer, cannot decide the ratio. Its trial stands.
+    fastest_peer = min(trials[1:], default=math.inf)
+    behind = {index for index in range(1, len(sides)) if trials[index] > max(turn, 4 * fastest_peer)}
+    # The other sides take the same number of steps, and so see the same numbers.
+    pace = statistics.mean(trial for index, trial in enumerate(trials) if index not in behind)
+    steps = [math.ceil(turn / pace)] * len(sides)
     steps += [math.ceil(turn / side.run(1)[0]) for side, _ in jobs[len(sides) :]]
     samples: list[list[float]] = [[] for _ in jobs]
     for repeat in range(3 if options.quick else 9):
         for place in range(len(jobs)):
             index = (place + repeat) % len(jobs)
             side = jobs[index][0]
+            if index in behind:
+                samples[index] = [trials[index]]
+                continue
             if steps[index] > 1:
                 side.run(math.ceil(steps[index] / 10))  # refills the caches, and wakes the threads
             samples[index].append(side.run(steps[index])[0])

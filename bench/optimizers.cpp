@@ -1,6 +1,6 @@
 // xgrad's side of the optimizers' table. A workload is "NAME COUNT SIZE": the step alone, on COUNT tensors.
 
-#include "serve.hpp"
+#include "xgrad_side.hpp"
 
 // The example's rule is timed as it stands there. This file, like a user's, is compiled with none of the library's
 // flags.
@@ -40,5 +40,5 @@ int main(int argc, char** argv) {
   const auto load = [](const std::string& name, const bench::Sizes& sizes) {
     return std::make_unique<OptimizerStep>(name, sizes);
   };
-  return bench::serve({xg::runtime_info, xg::set_num_threads, load, xg::empty_cache}, argc, argv);
+  return bench::serve(bench::xgrad_side(load), argc, argv);
 }

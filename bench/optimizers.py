@@ -4,7 +4,8 @@ import inspect
 import timeit
 
 import torch
-from serve import Workload, serve
+from protocol import Workload
+from serve import serve
 
 
 def make(name: str, count: int, size: int, form: dict[str, bool]) -> Workload:

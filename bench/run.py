@@ -7,10 +7,11 @@ import platform
 import re
 import signal
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from harness import BENCH, TORCH_PYTHON, Options
-from workloads import WORKLOADS
+from workloads import MODELS, WORKLOADS
 
 
 def processor() -> str:
@@ -23,24 +24,28 @@ def main() -> None:
     tables = {module.removeprefix("table_"): importlib.import_module(module) for module in modules}
     parser = argparse.ArgumentParser(
         prog="./dev bench",
-        description="Times xgrad beside LibTorch and PyTorch, and prints Markdown.",
+        description="Times xgrad beside LibTorch, PyTorch and JAX, and prints Markdown.",
         epilog="tables:\n"
         + "".join(f"  {name:12}{(module.__doc__ or '').splitlines()[0]}\n" for name, module in tables.items())
+        + f"\nmodels:\n  {' '.join(MODELS)}\n"
         + f"\nworkloads:\n  {' '.join(WORKLOADS)}\n  or resized: mlp:BATCH,WIDTH,WIDTH..., cnn:BATCH, gpt:BATCH",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("names", nargs="*", metavar="NAME", help="tables or workloads (default: speed weight)")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help="tables, models or workloads (default: models speed weight)"
+    )
     parser.add_argument("--threads", type=int, action="append", metavar="N", help="may be repeated (default: 1 and 2)")
     parser.add_argument("--quick", action="store_true", help="3 repeats, not 9")
     parser.add_argument("--alone", action="store_true", help="leave the peers out")
-    parser.add_argument("--avx2", action="store_true", help="hold xgrad's kernels and OpenBLAS's to AVX2")
-    parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the speed table's ratios")
+    parser.add_argument("--avx2", action="store_true", help="hold every side to AVX2")
+    parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the ratios of models, or else of speed")
+    parser.add_argument("--programs", type=Path, metavar="FOLDER", help="run its bench_* programs, and build none")
     arguments = parser.parse_intermixed_args()
 
     workloads = [name for name in arguments.names if name not in tables]
     for name in workloads:
-        if name not in WORKLOADS and ":" not in name:
-            parser.error(f"'{name}' is neither a table ({', '.join(tables)}) nor a workload ({', '.join(WORKLOADS)})")
+        if name not in MODELS and name not in WORKLOADS and ":" not in name:
+            parser.error(f"'{name}' is none of: {', '.join([*tables, *MODELS, *WORKLOADS])}")
     threads = arguments.threads or [1, 2]
     if min(threads) < 1:
         parser.error("--threads must be at least 1")
@@ -56,10 +61,11 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that no stopped side is left behind
 
     print("-", processor())
-    options = Options(workloads, threads, arguments.quick, alone, arguments.avx2, arguments.chart)
-    chosen = [name if name in tables else "speed" for name in arguments.names] or ["speed", "weight"]
+    options = Options(workloads, threads, arguments.quick, alone, arguments.avx2, arguments.chart, arguments.programs)
+    names = arguments.names or ["models", "speed", "weight"]
+    chosen = [name if name in tables else "models" if name in MODELS else "speed" for name in names]
     for name in dict.fromkeys(chosen):
-        tables[name].report(options)
+        tables[name].report(replace(options, chart=None) if name == "speed" and "models" in chosen else options)
 
 
 if __name__ == "__main__":

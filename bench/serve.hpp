@@ -7,6 +7,7 @@
 //   threads N            sets the number of threads
 //   load KIND SIZES...   makes a workload from seed 0
 //   run N                takes N steps, and answers with the seconds per step and the last step's loss
+//   profile N            takes N steps, and prints what each op cost, on several lines; xgrad's sides only
 //   release              drops the workload, and whatever memory the library keeps for reuse
 
 #include <chrono>
@@ -37,6 +38,7 @@ struct Side {
   std::function<void(int)> set_threads;
   std::function<std::unique_ptr<Workload>(const std::string& kind, const Sizes& sizes)> load;
   std::function<void()> release = [] {};
+  std::function<void(Workload&, std::int64_t steps)> profile{};
 };
 
 inline void answer(const Side& side, std::unique_ptr<Workload>& workload, const std::string& line) {
@@ -63,6 +65,8 @@ inline void answer(const Side& side, std::unique_ptr<Workload>& workload, const 
     for (std::int64_t i = 0; i < steps; ++i) workload->step();
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     std::cout << elapsed.count() / static_cast<double>(steps) << ' ' << workload->loss();
+  } else if (command == "profile" && workload && side.profile) {
+    side.profile(*workload, numbers.at(0));
   } else {
     throw std::invalid_argument("cannot do '" + line + "'");
   }

@@ -5,7 +5,7 @@
 #include <xgrad/xgrad.hpp>
 
 #include "gpt.hpp"
-#include "serve.hpp"
+#include "xgrad_side.hpp"
 
 namespace xg = xgrad;
 namespace nn = xg::nn;
@@ -217,8 +217,4 @@ std::unique_ptr<bench::Workload> load(const std::string& kind, const Sizes& size
 
 }  // namespace
 
-int main(int argc, char** argv) {
-  return bench::serve(
-      {.info = xg::runtime_info, .set_threads = xg::set_num_threads, .load = load, .release = xg::empty_cache}, argc,
-      argv);
-}
+int main(int argc, char** argv) { return bench::serve(bench::xgrad_side(load), argc, argv); }

@@ -3,7 +3,8 @@
 from itertools import pairwise
 
 import torch
-from serve import Workload, serve
+from protocol import Workload
+from serve import serve
 from torch import Tensor, nn
 
 VOCABULARY, LENGTH, WIDTH, HEADS = 256, 64, 128, 4

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from chart import draw
 from harness import Comparison, Options, compare, figure, row, start, table, times
-from workloads import WORKLOADS, find
+from workloads import MODELS, WORKLOADS, find
 
 
 def limit_of(name: str) -> str | None:
@@ -29,8 +29,8 @@ def report(options: Options) -> None:
             print("-", side.ask("info"))
 
         columns = [f"{side.name}, µs" for side in sides]
-        table("Time of a step", "Workload", "Threads", *columns, "Ratio", "Must", "Aim", "Of the limit", "Loss gap")
-        for name in options.workloads or WORKLOADS:
+        table("Time of a step", "Workload", "Threads", *columns, "Ratio", "Floor", "Of the limit", "Loss gap")
+        for name in [name for name in options.workloads if name not in MODELS] or WORKLOADS:
             workload = find(name)
             limit = limit_of(name)
             for threads in options.threads:
@@ -40,10 +40,10 @@ def report(options: Options) -> None:
                     name,
                     threads,
                     *(figure(seconds * 1e6) for seconds in result.seconds),
-                    times(result.ratio, workload.must),
-                    *(f"{goal:g}" if goal > 0 else "-" for goal in (workload.must, workload.aim)),
+                    times(result.ratio, workload.floor),
+                    workload.floor or "-",
                     share(name, result) if limit else "-",
                     f"{result.loss_gap:.0e}",
                 )
     if options.chart:
-        options.chart.write_text(draw(ratios, options.threads))
+        options.chart.write_text(draw(ratios, options.threads, "LibTorch and PyTorch"))

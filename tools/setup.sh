@@ -13,9 +13,11 @@
 }
 
 # Conda environments. PyTorch serves the interop tests and the benchmarks; TensorBoard cannot share its environment.
+# JAX is a peer in the benchmark of models alone, which installs it.
 environments=${XGRAD_ENVIRONMENTS:-${XDG_CACHE_HOME:-$HOME/.cache}/xgrad}
 declare -A environment_packages=(
   [python]="pytorch-cpu=2.14.1 numpy safetensors ruff=0.16 mypy=1.20"
+  [jax]="jax=0.10.2 jaxlib=*=cpu* optax=0.2.8"
   [tensorboard]="tensorboard=2.20 setuptools"
 )
 
