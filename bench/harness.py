@@ -30,6 +30,17 @@ AVX2 = {
 
 
 @dataclass
+class OpOptions:
+    """What the command line asked of the table of ops."""
+
+    filters: list[str]
+    dtypes: list[str]
+    layouts: list[str]
+    reuse: bool
+    verbose: bool
+
+
+@dataclass
 class Options:
     """What the command line asked for."""
 
@@ -40,6 +51,7 @@ class Options:
     avx2: bool
     chart: Path | None
     programs: Path | None  # a folder of ready programs, to run in place of the build's
+    ops: OpOptions
 
 
 def program(target: str) -> Path:

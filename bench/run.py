@@ -10,7 +10,8 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from harness import BENCH, TORCH_PYTHON, Options
+from harness import BENCH, TORCH_PYTHON, OpOptions, Options
+from table_ops import DTYPES, LAYOUTS
 from workloads import MODELS, WORKLOADS
 
 
@@ -40,9 +41,17 @@ def main() -> None:
     parser.add_argument("--avx2", action="store_true", help="hold every side to AVX2")
     parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the ratios of models, or else of speed")
     parser.add_argument("--programs", type=Path, metavar="FOLDER", help="run its bench_* programs, and build none")
+    group = parser.add_argument_group("ops [FILTER...]", "Only the rows whose name holds a FILTER, if any is given.")
+    group.add_argument("--dtype", choices=DTYPES, action="append", help="may be repeated (default: all)")
+    group.add_argument("--layout", choices=LAYOUTS, action="append", help="may be repeated (default: all)")
+    group.add_argument("--reuse", action="store_true", help="take PyTorch's times from earlier runs; for tuning only")
+    group.add_argument("--verbose", action="store_true", help="list every case, and the command that runs it alone")
     arguments = parser.parse_intermixed_args()
 
-    workloads = [name for name in arguments.names if name not in tables]
+    names = arguments.names or ["models", "speed", "weight"]
+    filters = [name for name in names[names.index("ops") :] if name not in tables] if "ops" in names else []
+    names = [name for name in names if name not in filters]
+    workloads = [name for name in names if name not in tables]
     for name in workloads:
         if name not in MODELS and name not in WORKLOADS and ":" not in name:
             parser.error(f"'{name}' is none of: {', '.join([*tables, *MODELS, *WORKLOADS])}")
@@ -61,8 +70,10 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that no stopped side is left behind
 
     print("-", processor())
-    options = Options(workloads, threads, arguments.quick, alone, arguments.avx2, arguments.chart, arguments.programs)
-    names = arguments.names or ["models", "speed", "weight"]
+    ops = OpOptions(filters, arguments.dtype or DTYPES, arguments.layout or LAYOUTS, arguments.reuse, arguments.verbose)
+    options = Options(
+        workloads, threads, arguments.quick, alone, arguments.avx2, arguments.chart, arguments.programs, ops
+    )
     chosen = [name if name in tables else "models" if name in MODELS else "speed" for name in names]
     for name in dict.fromkeys(chosen):
         tables[name].report(replace(options, chart=None) if name == "speed" and "models" in chosen else options)
