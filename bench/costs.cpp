@@ -122,7 +122,7 @@ Action add_groups(std::int64_t n) {
   return [n] {
     const auto parameter = [] { return std::vector{xg::ones({1}, {.requires_grad = true})}; };
     xg::optim::AdamW optimizer(parameter());
-    const xg::schedule::Scheduler scheduler(optimizer, xg::schedule::ExponentialLR(0.9));
+    const xg::schedule::Scheduler scheduler(optimizer, xg::schedule::ExponentialLR{0.9});
     for (std::int64_t i = 0; i < n; ++i) optimizer.add_param_group({parameter()});
     return xg::tensor(scheduler.get_last_lr().back());
   };

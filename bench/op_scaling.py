@@ -1,7 +1,7 @@
 """Enlarges a row's tiny inputs, and lays them out in the four ways that table_ops.py times.
 
-A resizing sets some dimensions of the inputs to one size n. The first that PyTorch accepts is taken, with the n at which
-the largest input or result has about the wanted number of elements.
+A resizing sets some dimensions of the inputs to one size n. The first that PyTorch accepts is taken, with the n at
+which the largest input or result has about the wanted number of elements.
 """
 
 import math
