@@ -29,7 +29,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
 # Each family of loops is compiled once for every SIMD target, by a unit of its own.
 file(GLOB families CONFIGURE_DEPENDS tensor/kernels/simd/*.inl)
 set(XGRAD_KERNEL_FLAGS "" CACHE STRING "More compiler flags for the SIMD kernels alone")
-set_source_files_properties(optim/rules.cpp PROPERTIES COMPILE_OPTIONS "${XGRAD_KERNEL_FLAGS}" SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(optim/algorithms/rules.cpp PROPERTIES COMPILE_OPTIONS "${XGRAD_KERNEL_FLAGS}" SKIP_PRECOMPILE_HEADERS ON)
 foreach(path IN LISTS families)
   cmake_path(GET path STEM family)
   # Its first line may name the types of lane, as in "// Lanes: float int64_t".

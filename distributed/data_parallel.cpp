@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/autograd/internal/hooks.hpp>
 #include <xgrad/distributed/data_parallel.hpp>
 #include <xgrad/distributed/internal/channel.hpp>
+#include <xgrad/optim/internal/core.hpp>
 #include <xgrad/tensor/internal/copy.hpp>
 
 namespace xgrad::distributed {
@@ -14,20 +14,14 @@ namespace {
 /// Averages the gradients of parameters that share a compute type, in one message.
 void average_bucket(const Channel& channel, const std::vector<Tensor>& params, std::int64_t numel) {
   const Tensor bucket = make_tensor(Shape{numel}, compute_type(params[0].dtype()));
-  std::vector<Array> parts;
-  std::int64_t offset = 0;
-  for (const Tensor& param : params) {
-    parts.emplace_back(array(bucket), param.shape(), contiguous_strides(param.shape()), offset);
-    offset += param.numel();
-    if (param.grad().defined()) {
-      copy(parts.back(), array(param.grad()));
-    } else {
-      fill(parts.back(), 0);
-    }
-  }
+  optim::detail::for_each_part(array(bucket), params, [&](std::size_t i, const Array& part) {
+    params[i].grad().defined() ? copy(part, array(params[i].grad())) : fill(part, 0);
+  });
   channel.all_reduce(array(bucket), ReduceOp::sum);
   bucket /= channel.place().size;
-  for (std::size_t i = 0; i < params.size(); ++i) params[i].set_grad(make_tensor(parts[i]).to(params[i].dtype()));
+  optim::detail::for_each_part(array(bucket), params, [&](std::size_t i, const Array& part) {
+    params[i].set_grad(make_tensor(part).to(params[i].dtype()));
+  });
 }
 
 }  // namespace

@@ -93,7 +93,7 @@ void Sharded::list_shares(detail::Array& room) {
       shares_[owners[i]].push_back(group.params()[i]);
     }
   }
-  for (const std::vector<Tensor>& share : shares_) channel_->make_room(room, share);
+  for (const std::vector<Tensor>& share : shares_) detail::Channel::make_room(room, share);
 }
 
 Tensor Sharded::take_step(const Closure& closure) {

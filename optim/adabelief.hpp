@@ -21,13 +21,7 @@ namespace detail {
 struct AdaBeliefRule {
   static constexpr const char* name = "AdaBelief";
   using Options = AdaBeliefOptions;
-  static Fields fields(Options& o) {
-    return {{"lr", o.lr, non_negative},
-            {"betas", o.betas, below_one},
-            {"eps", o.eps, non_negative},
-            {"weight_decay", o.weight_decay, non_negative},
-            {"rectify", o.rectify}};
-  }
+  static Fields fields(Options& o) { return adam_fields(o, {{"rectify", o.rectify}}); }
   static StateLayout state(const Options& /*o*/) { return {{"exp_avg"}, {"exp_avg_var"}}; }
 
   double beta1, beta2, eps, shrink, step_size, root_scale;

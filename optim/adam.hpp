@@ -60,9 +60,7 @@ struct AdamRule : AdamUpdate {
   static constexpr const char* name = "Adam";
   using Options = AdamOptions;
   static Fields fields(Options& o) {
-    return {{"lr", o.lr, non_negative},   {"betas", o.betas, below_one},
-            {"eps", o.eps, non_negative}, {"weight_decay", o.weight_decay, non_negative},
-            {"amsgrad", o.amsgrad},       {"decoupled_weight_decay", o.decoupled_weight_decay}};
+    return adam_fields(o, {{"amsgrad", o.amsgrad}, {"decoupled_weight_decay", o.decoupled_weight_decay}});
   }
 
   AdamRule(const Options& o, std::int64_t step)

@@ -25,13 +25,7 @@ struct AdamWRule : AdamUpdate {
   static constexpr const char* name = "AdamW";
   using Options = AdamWOptions;
   static Fields fields(Options& o) {
-    return {{"lr", o.lr, non_negative},
-            {"betas", o.betas, below_one},
-            {"eps", o.eps, non_negative},
-            {"weight_decay", o.weight_decay, non_negative},
-            {"amsgrad", o.amsgrad},
-            {"eps_hat", o.eps_hat},
-            {"decay_after_step", o.decay_after_step}};
+    return adam_fields(o, {{"amsgrad", o.amsgrad}, {"eps_hat", o.eps_hat}, {"decay_after_step", o.decay_after_step}});
   }
 
   AdamWRule(const Options& o, std::int64_t step)

@@ -84,12 +84,7 @@ void WeightAverage::update() {
   ++count_;
 }
 
-State WeightAverage::state_dict() const {
-  std::vector<State> averages;
-  averages.reserve(averages_.size());
-  for (const Tensor& average : averages_) averages.emplace_back(detail::snapshot(average));
-  return {{"n_averaged", count_}, {"averages", State::list(std::move(averages))}};
-}
+State WeightAverage::state_dict() const { return {{"n_averaged", count_}, {"averages", detail::snapshots(averages_)}}; }
 
 void WeightAverage::load_state_dict(const State& state) {
   const std::int64_t count = detail::loaded_count(state["n_averaged"], "n_averaged");

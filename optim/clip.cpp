@@ -1,4 +1,5 @@
-#include <algorithm>
+#include <cmath>
+#include <set>
 #include <xgrad/optim/clip.hpp>
 #include <xgrad/optim/internal/core.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
@@ -17,46 +18,32 @@ struct Clamp {
   }
 };
 
-/// Drops each item whose key an earlier one has.
-template <class Item, class Key>
-void drop_repeats(PoolVector<Item>& items, const Key& key) {
-  PoolVector<decltype(key(items[0]))> keys;
-  keys.reserve(items.size());
-  for (const Item& item : items) keys.push_back(key(item));
-  std::sort(keys.begin(), keys.end());
-  if (std::adjacent_find(keys.begin(), keys.end()) == keys.end()) return;
-  std::vector<bool> seen(keys.size());
-  std::erase_if(items, [&](const Item& item) {
-    auto was_seen = seen[std::lower_bound(keys.begin(), keys.end(), key(item)) - keys.begin()];
-    const bool repeat = was_seen;
-    was_seen = true;
-    return repeat;
-  });
-}
+/// A set whose memory comes from the pool.
+template <class Key>
+using PoolSet = std::set<Key, std::less<>, detail::PoolAllocator<Key>>;
 
+/// One gradient for each parameter that has one, however often that is listed.
 PoolVector<const Array*> gradients_of(const char* op, TensorList parameters) {
-  PoolVector<const detail::TensorImpl*> params;
+  PoolVector<const Array*> grads;
+  PoolSet<const detail::TensorImpl*> seen;
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     if (!parameters[i].defined()) detail::fail_undefined(op);
-    if (const detail::TensorImpl& param = detail::impl(parameters[i]); param.grad) params.push_back(&param);
+    const detail::TensorImpl& param = detail::impl(parameters[i]);
+    if (param.grad && seen.insert(&param).second) grads.push_back(&param.grad->array);
   }
-  drop_repeats(params, [](const void* param) { return reinterpret_cast<std::uintptr_t>(param); });
-  PoolVector<const Array*> grads;
-  grads.reserve(params.size());
-  for (const detail::TensorImpl* param : params) grads.push_back(&param->grad->array);
   return grads;
 }
 
 template <class Rule>
-void rewrite(const char* op, PoolVector<const Array*> grads, const Rule& rule, double scale = 1) {
-  // `set_grad` can give two parameters one gradient.
-  drop_repeats(grads, [](const Array* grad) {
-    return std::tuple(reinterpret_cast<std::uintptr_t>(grad->data), grad->numel,
-                      detail::span(grad->shape, grad->strides));
-  });
+void rewrite(const char* op, const PoolVector<const Array*>& grads, const Rule& rule, double scale = 1) {
   detail::FusedUpdate fused;
+  fused.reserve(grads.size());
+  // `set_grad` can give two parameters one gradient, which is then rewritten once.
+  PoolSet<std::tuple<std::uintptr_t, std::int64_t, std::int64_t>> seen;
   for (const Array* grad : grads) {
     check_writable(op, *grad);
+    const auto start = reinterpret_cast<std::uintptr_t>(grad->data);
+    if (!seen.emplace(start, grad->numel, detail::span(grad->shape, grad->strides)).second) continue;
     fused.add(rule, *grad, *grad, {.grad_scale = scale});
   }
   fused.run();
@@ -71,13 +58,13 @@ double clip_grad_norm_(TensorList parameters, double max_norm, const ClipOptions
   constexpr double infinity = std::numeric_limits<double>::infinity();
   if (max_norm != infinity) detail::check_range(op, "max_norm", max_norm, non_negative);
   if (options.norm_type != infinity) detail::check_range(op, "norm_type", options.norm_type, positive);
-  PoolVector<const Array*> grads = gradients_of(op, parameters);
+  const PoolVector<const Array*> grads = gradients_of(op, parameters);
   const double norm = detail::total_norm(grads, options.norm_type);
   if (options.error_if_nonfinite && !std::isfinite(norm)) {
     detail::fail("{}: the gradients' norm of order {} is {}, so they cannot be clipped", op, options.norm_type, norm);
   }
   const double factor = detail::clip_factor(norm, max_norm);
-  if (factor < 1) rewrite(op, std::move(grads), detail::ScaledCopy(), factor);
+  if (factor < 1) rewrite(op, grads, detail::ScaledCopy(), factor);
   return norm;
 }
 

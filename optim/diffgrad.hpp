@@ -18,12 +18,7 @@ namespace detail {
 struct DiffGradRule {
   static constexpr const char* name = "DiffGrad";
   using Options = DiffGradOptions;
-  static Fields fields(Options& o) {
-    return {{"lr", o.lr, non_negative},
-            {"betas", o.betas, below_one},
-            {"eps", o.eps, non_negative},
-            {"weight_decay", o.weight_decay, non_negative}};
-  }
+  static Fields fields(Options& o) { return adam_fields(o); }
   static StateLayout state(const Options& /*o*/) { return {{"exp_avg"}, {"exp_avg_sq"}, {"previous_grad"}}; }
 
   double beta1, beta2, eps, decay, step_size;

@@ -15,6 +15,16 @@ inline double bias_correction(double beta, std::int64_t step) { return 1 - std::
 
 namespace detail {
 
+/// The four options that Adam's kin begin with, and then their own.
+Fields adam_fields(auto& o, const Fields& more = {}) {
+  Fields fields = {{"lr", o.lr, non_negative},
+                   {"betas", o.betas, below_one},
+                   {"eps", o.eps, non_negative},
+                   {"weight_decay", o.weight_decay, non_negative}};
+  for (const Field& field : more) fields.push_back(field);
+  return fields;
+}
+
 /// Room for one step's coefficients.
 struct alignas(16) RuleStorage {
   std::array<std::byte, 256> bytes;

@@ -40,12 +40,10 @@ EvalWeightsGuard::EvalWeightsGuard(const Optimizer& optimizer) {
   optimizer.check_groups("EvalWeightsGuard");
   const NoGradGuard no_grad;
   std::vector<Tensor> replacements;
-  for (const ParamGroup& group : optimizer.param_groups()) {
-    for (std::size_t i = 0; i < group.params().size(); ++i) {
-      weights_.push_back(group.params()[i]);
-      replacements.push_back(optimizer.eval_weight(group, i));
-    }
-  }
+  detail::for_each_param(optimizer.param_groups(), [&](const ParamGroup& group, std::size_t i, std::size_t /*id*/) {
+    weights_.push_back(group.params()[i]);
+    replacements.push_back(optimizer.eval_weight(group, i));
+  });
   swap_in(replacements);
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <xgrad/optim/groups.hpp>
-#include <xgrad/optim/pack.hpp>
+#include <xgrad/tensor/pack.hpp>
 #include <xgrad/tensor/simd.hpp>
 
 // The one loop that is compiled for each rule: load, widen, update, narrow, store. It is compiled with the flags of the
-// rule's own file, so nothing in it may depend on those: no test for NaN but on the bits, as -ffast-math drops others.
+// rule's own file, so nothing in it may depend on those.
 
 namespace xgrad::optim::detail {
 
@@ -17,9 +17,8 @@ struct RuleOperands {
   const void* grad = nullptr;
   /// The float32 copy of a 16-bit parameter, or null.
   float* master = nullptr;
-  /// The rule sees zeros for a buffer that is null or missing.
+  /// One for each buffer that the rule takes. It sees zeros for one that is null.
   void* const* buffers = nullptr;
-  std::size_t buffer_count = 0;
   /// Multiplies the gradient: for clipping, and negative to maximize.
   double grad_scale = 1;
   DType dtype = float32;
@@ -40,9 +39,10 @@ concept ReadsOnly = Rule::reads_only;
 /// `T` is the type of the arithmetic, and `narrow` says that parameter and gradient have 16 bits.
 template <class Isa, class Rule, class T, bool narrow>
 struct RuleLoop {
-  using P = Pack<T, Isa>;
-  using Shorts = Vector<std::uint16_t, P::lanes>;
-  using Words = Vector<std::uint32_t, P::lanes>;
+  using P = Simd<T, Isa>;
+  using Values = typename P::Values;
+  using Shorts = SimdVector<std::uint16_t, P::lanes>;
+  using Words = SimdVector<std::uint32_t, P::lanes>;
   static constexpr auto lanes = static_cast<std::int64_t>(P::lanes);
 
   /// How many buffers the rule's `update` takes.
@@ -81,7 +81,7 @@ struct RuleLoop {
   }
 
   [[gnu::always_inline]] static P widened(const Shorts& bits, DType dtype) {
-    P x(reinterpret_cast<typename P::Values>(__builtin_convertvector(bits, Words) << 16));
+    P x(reinterpret_cast<Values>(__builtin_convertvector(bits, Words) << 16));
     if (dtype == float16) Isa::widen_half(x.values, bits);
     return x;
   }
@@ -91,9 +91,10 @@ struct RuleLoop {
       Isa::narrow_half(out, x.values);
     } else {
       // Rounds to nearest even. A NaN is replaced first, as rounding could carry out of its mantissa.
-      using Bits = typename P::Bits;
-      const Bits is_nan = (0x7F800000 - (reinterpret_cast<Bits>(x.values) & 0x7FFFFFFF)) >> 31;
-      const auto bits = reinterpret_cast<Words>((reinterpret_cast<Bits>(x.values) & ~is_nan) | (is_nan & 0x7FC00000));
+      P hidden = x;
+      Isa::settle(hidden.values);  // or -ffast-math would take `x == x` for granted
+      const auto bits =
+          reinterpret_cast<Words>(select(x == hidden, x, P(reinterpret_cast<Values>(Words{} + 0x7FC00000))).values);
       out = __builtin_convertvector((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16, Shorts);
     }
   }
@@ -157,7 +158,7 @@ struct RuleLoop {
     const RuleOperands in = operands;
     Buffers buffers{};
 #pragma GCC unroll 32
-    for (std::size_t i = 0; i != buffer_count; ++i) buffers[i] = i < in.buffer_count ? in.buffers[i] : nullptr;
+    for (std::size_t i = 0; i != buffer_count; ++i) buffers[i] = in.buffers[i];
     P sum;
     for (; at + lanes <= end; at += lanes) update_pack(rule, in, buffers, at, lanes, sum);
     if (at < end) update_pack(rule, in, buffers, at, (end - at) % lanes, sum);

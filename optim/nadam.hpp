@@ -21,12 +21,8 @@ struct NAdamRule {
   static constexpr const char* name = "NAdam";
   using Options = NAdamOptions;
   static Fields fields(Options& o) {
-    return {{"lr", o.lr, non_negative},
-            {"betas", o.betas, below_one},
-            {"eps", o.eps, non_negative},
-            {"weight_decay", o.weight_decay, non_negative},
-            {"momentum_decay", o.momentum_decay, non_negative},
-            {"decoupled_weight_decay", o.decoupled_weight_decay}};
+    return adam_fields(
+        o, {{"momentum_decay", o.momentum_decay, non_negative}, {"decoupled_weight_decay", o.decoupled_weight_decay}});
   }
   static StateLayout state(const Options& /*o*/) {
     StateLayout layout{{"exp_avg"}, {"exp_avg_sq"}};

@@ -90,7 +90,6 @@ class Optimizer {
   };
   explicit Optimizer(WrapperOf wrapper);
   detail::OptimizerCore& core() const { return *detail::core_of(*this); }
-  void append(const Group& group);
   void enrol(ParamGroup& group, std::size_t position);
   void check_groups(const char* op) const;
 

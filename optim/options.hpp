@@ -139,6 +139,8 @@ struct AnyOptions {
   bool* skip_nonfinite = &spare.skip_nonfinite;
   std::optional<double>* max_grad_norm = &spare.max_grad_norm;
   Fields fields;
+  /// What an elementwise optimizer has worked out from these values. Any change of them clears it.
+  mutable std::optional<LayoutKey> layout_key;
 };
 
 template <class Options>

@@ -31,13 +31,7 @@ inline std::optional<double> rectification(double beta2, std::int64_t step) {
 struct RAdamRule {
   static constexpr const char* name = "RAdam";
   using Options = RAdamOptions;
-  static Fields fields(Options& o) {
-    return {{"lr", o.lr, non_negative},
-            {"betas", o.betas, below_one},
-            {"eps", o.eps, non_negative},
-            {"weight_decay", o.weight_decay, non_negative},
-            {"decoupled_weight_decay", o.decoupled_weight_decay}};
-  }
+  static Fields fields(Options& o) { return adam_fields(o, {{"decoupled_weight_decay", o.decoupled_weight_decay}}); }
   static StateLayout state(const Options& /*o*/) { return {{"exp_avg"}, {"exp_avg_sq"}}; }
 
   double beta1, beta2, eps, decay, shrink, step_size;

@@ -23,13 +23,9 @@ struct ScheduleFreeAdamWRule {
   static constexpr const char* name = "ScheduleFreeAdamW";
   using Options = ScheduleFreeAdamWOptions;
   static Fields fields(Options& o) {
-    return {{"lr", o.lr, non_negative},
-            {"betas", o.betas, below_one},
-            {"eps", o.eps, non_negative},
-            {"weight_decay", o.weight_decay, non_negative},
-            {"warmup_steps", o.warmup_steps, non_negative},
-            {"r", o.r},
-            {"weight_lr_power", o.weight_lr_power, non_negative}};
+    return adam_fields(o, {{"warmup_steps", o.warmup_steps, non_negative},
+                           {"r", o.r},
+                           {"weight_lr_power", o.weight_lr_power, non_negative}});
   }
   static Conflict conflict(const Options& o) {
     return o.betas[0] > 0 ? Conflict() : Conflict("the first of betas must be above 0", {"betas"});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <optional>
 #include <xgrad/autograd/tensor.hpp>
 
@@ -27,10 +28,7 @@ struct Buffer {
 /// What an optimizer keeps for each parameter: any number of buffers, as in `{{"exp_avg"}, {"exp_avg_sq"}}`.
 struct StateLayout {
   StateLayout() = default;
-  StateLayout(std::initializer_list<Buffer> list) {
-    if (list.size() > buffers.size()) buffers.resize(list.size());
-    std::copy(list.begin(), list.end(), buffers.begin());
-  }
+  StateLayout(std::initializer_list<Buffer> list) : buffers(list) { buffers.resize(list.size() < 4 ? 4 : list.size()); }
   /// Puts a buffer after the last one that has a name, and returns its position.
   std::size_t add(const Buffer& buffer);
 
@@ -58,20 +56,22 @@ struct BufferList : PoolVector<Tensor> {
   PoolVector<void*> addresses;
 };
 
-/// Everything that an elementwise rule's buffers depend on. While it stays the same, they need no second look.
-struct StateKey {
-  std::int64_t numel = -1;
+/// All that an elementwise rule's state depends on. While it stays the same, a step need not look at the layout.
+struct LayoutKey {
   /// One bit for each buffer that is needed.
   std::uint32_t buffers = 0;
-  DType dtype = float32;
+  std::uint16_t counts_steps = 0;  // so wide that the key is one word without padding
   bool master_weights = false;
-  bool operator==(const StateKey&) const = default;
+  DType dtype = boolean;
+  bool operator==(const LayoutKey& other) const {
+    return std::bit_cast<std::uint64_t>(*this) == std::bit_cast<std::uint64_t>(other);
+  }
 };
 
 /// What an optimizer remembers of one parameter.
 struct ParamState {
   std::int64_t step = 0;
-  StateKey key;
+  LayoutKey fitted_for;
   /// The optimizer leaves this parameter alone: a filter says so, or another process updates it.
   bool excluded = false;
   std::array<double, 2> scalars{};

@@ -10,12 +10,17 @@ using detail::choice_of;
 using detail::counted;
 using detail::fail;
 
+enum class ScaleMode : std::uint8_t { cycle, iterations };
+enum class CyclicMode : std::uint8_t { triangular, triangular2, exp_range };
+enum class AnnealStrategy : std::uint8_t { cos, linear };
+enum class DecayType : std::uint8_t { linear, cosine, one_minus_sqrt };
+
 /// A rate that a schedule names, for one group, and its ratio to the highest group's.
-struct Level {
+struct NamedRate {
   double rate, share;
 };
 
-Level level_of(const char* owner, const char* name, const PerGroup& named, BaseRate base) {
+NamedRate rate_of(const char* owner, const char* name, const PerGroup& named, BaseRate base) {
   const std::vector<double>& values = named.values();
   if (values.empty()) return {base.lr, base.share};
   for (const double value : values) check_range(owner, name, value, optim::non_negative);
@@ -29,7 +34,7 @@ Level level_of(const char* owner, const char* name, const PerGroup& named, BaseR
 
 /// A group's peak and floor.
 std::pair<double, double> bounds_of(const char* owner, const PerGroup& max_lr, double min_lr, BaseRate base) {
-  const Level peak = level_of(owner, "max_lr", max_lr, base);
+  const NamedRate peak = rate_of(owner, "max_lr", max_lr, base);
   check_range(owner, "min_lr", min_lr, optim::non_negative);
   if (min_lr * peak.share > peak.rate * (1 + 1e-12)) {
     fail("{}: min_lr must not exceed the peak, {}, but is {}", owner, peak.rate / peak.share, min_lr);
@@ -46,12 +51,12 @@ double height_of(const CyclicLR& s, std::int64_t step) {
   const double into = std::fmod(t, up + down);
   const double cycle = 1 + (t - into) / (up + down);
   const double height = into <= up ? into / up : (up + down - into) / down;
-  const bool by_cycle = choice_of(name, "scale_mode", s.scale_mode, {"cycle", "iterations"}) == 0;
-  if (s.scale_fn) return height * s.scale_fn(by_cycle ? cycle : t);
+  const auto scale_mode = choice_of<ScaleMode>(name, "scale_mode", s.scale_mode, {"cycle", "iterations"});
+  if (s.scale_fn) return height * s.scale_fn(scale_mode == ScaleMode::cycle ? cycle : t);
   check_range(name, "gamma", s.gamma, optim::positive);
-  switch (choice_of(name, "mode", s.mode, {"triangular", "triangular2", "exp_range"})) {
-    case 1: return height * std::pow(2, 1 - cycle);
-    case 2: return height * std::pow(s.gamma, t);
+  switch (choice_of<CyclicMode>(name, "mode", s.mode, {"triangular", "triangular2", "exp_range"})) {
+    case CyclicMode::triangular2: return height * std::pow(2, 1 - cycle);
+    case CyclicMode::exp_range: return height * std::pow(s.gamma, t);
     default: return height;
   }
 }
@@ -65,11 +70,11 @@ double one_cycle(const OneCycleLR& s, std::int64_t step, double first, double mi
                                      : counted(name, "epochs", s.epochs.value_or(0), 1) *
                                            counted(name, "steps_per_epoch", s.steps_per_epoch.value_or(0), 1);
   check_range(name, "pct_start", s.pct_start, optim::zero_to_one);
-  const bool linear = choice_of(name, "anneal_strategy", s.anneal_strategy, {"cos", "linear"}) == 1;
+  const auto strategy = choice_of<AnnealStrategy>(name, "anneal_strategy", s.anneal_strategy, {"cos", "linear"});
   const double t = std::min(counted(name, "step", step), total - 1);
   const auto anneal = [&](double from, double to, double begin, double end) {
     const double progress = end > begin ? (t - begin) / (end - begin) : 1;
-    return linear ? from + (to - from) * progress : detail::cosine(from, to, progress);
+    return strategy == AnnealStrategy::linear ? from + (to - from) * progress : detail::cosine(from, to, progress);
   };
   const double top = s.pct_start * total - 1;
   if (t <= top) return anneal(first, middle, 0, top);
@@ -98,7 +103,7 @@ double WarmupCosine::operator()(std::int64_t step, BaseRate base) const {
 double WarmupStableDecay::operator()(std::int64_t step, BaseRate base) const {
   constexpr const char* name = "WarmupStableDecay";
   const auto [peak, floor] = bounds_of(name, max_lr, min_lr, base);
-  const std::size_t shape = choice_of(name, "decay_type", decay_type, {"linear", "cosine", "1-sqrt"});
+  const auto shape = choice_of<DecayType>(name, "decay_type", decay_type, {"linear", "cosine", "1-sqrt"});
   const double t = counted(name, "step", step);
   const double warmup = counted(name, "warmup_iters", warmup_iters);
   const double decay = counted(name, "decay_iters", decay_iters);
@@ -111,14 +116,14 @@ double WarmupStableDecay::operator()(std::int64_t step, BaseRate base) const {
   if (t >= total) return floor;
   if (t <= total - decay) return peak;
   const double progress = (t - (total - decay)) / decay;
-  if (shape == 1) return detail::cosine(peak, floor, progress);
-  return floor + (peak - floor) * (1 - (shape == 0 ? progress : std::sqrt(progress)));
+  if (shape == DecayType::cosine) return detail::cosine(peak, floor, progress);
+  return floor + (peak - floor) * (1 - (shape == DecayType::linear ? progress : std::sqrt(progress)));
 }
 
 double CyclicLR::operator()(std::int64_t step, BaseRate base) const {
   if (base_lr.values().empty() && max_lr.values().empty()) fail("CyclicLR: give base_lr, max_lr or both");
-  const double low = level_of("CyclicLR", "base_lr", base_lr, base).rate;
-  return low + (level_of("CyclicLR", "max_lr", max_lr, base).rate - low) * height_of(*this, step);
+  const double low = rate_of("CyclicLR", "base_lr", base_lr, base).rate;
+  return low + (rate_of("CyclicLR", "max_lr", max_lr, base).rate - low) * height_of(*this, step);
 }
 
 std::optional<double> CyclicLR::momentum(std::int64_t step) const {
@@ -130,7 +135,7 @@ std::optional<double> CyclicLR::momentum(std::int64_t step) const {
 double OneCycleLR::operator()(std::int64_t step, BaseRate base) const {
   check_range("OneCycleLR", "div_factor", div_factor, optim::positive);
   check_range("OneCycleLR", "final_div_factor", final_div_factor, optim::positive);
-  const double peak = level_of("OneCycleLR", "max_lr", max_lr, base).rate;
+  const double peak = rate_of("OneCycleLR", "max_lr", max_lr, base).rate;
   return one_cycle(*this, step, peak / div_factor, peak, peak / div_factor / final_div_factor);
 }
 

@@ -6,13 +6,26 @@
 namespace xgrad::schedule {
 namespace {
 
+using detail::check_range;
+using detail::choice_of;
+using detail::fail;
+
 constexpr const char* plateau = "ReduceLROnPlateau";
+
+enum class MetricMode : std::uint8_t { min, max };
+enum class ThresholdMode : std::uint8_t { rel, abs };
+
+bool minimizes(const PlateauOptions& o) {
+  return choice_of<MetricMode>(plateau, "mode", o.mode, {"min", "max"}) == MetricMode::min;
+}
+bool is_relative(const PlateauOptions& o) {
+  return choice_of<ThresholdMode>(plateau, "threshold_mode", o.threshold_mode, {"rel", "abs"}) == ThresholdMode::rel;
+}
 
 bool improves(const PlateauOptions& o, double metric, double best) {
   if (std::isnan(metric)) return false;
-  const bool relative = o.threshold_mode == "rel";
-  if (o.mode == "min") return metric < (relative ? best * (1 - o.threshold) : best - o.threshold);
-  return metric > (relative ? best * (1 + o.threshold) : best + o.threshold);
+  if (minimizes(o)) return metric < (is_relative(o) ? best * (1 - o.threshold) : best - o.threshold);
+  return metric > (is_relative(o) ? best * (1 + o.threshold) : best + o.threshold);
 }
 
 }  // namespace
@@ -20,25 +33,22 @@ bool improves(const PlateauOptions& o, double metric, double best) {
 ReduceLROnPlateau::ReduceLROnPlateau(optim::Optimizer& optimizer, PlateauOptions options)
     : core_(detail::core_of(optimizer)),
       options_(std::move(options)),
-      best_(detail::choice_of(plateau, "mode", options_.mode, {"min", "max"}) == 0 ? HUGE_VAL : -HUGE_VAL) {
-  detail::choice_of(plateau, "threshold_mode", options_.threshold_mode, {"rel", "abs"});
-  detail::check_range(plateau, "factor", options_.factor, optim::below_one);
-  detail::check_range(plateau, "threshold", options_.threshold,
-                      options_.threshold_mode == "rel" ? optim::below_one : optim::non_negative);
-  detail::check_range(plateau, "eps", options_.eps, optim::non_negative);
+      best_(minimizes(options_) ? HUGE_VAL : -HUGE_VAL) {
+  check_range(plateau, "factor", options_.factor, optim::below_one);
+  check_range(plateau, "threshold", options_.threshold, is_relative(options_) ? optim::below_one : optim::non_negative);
+  check_range(plateau, "eps", options_.eps, optim::non_negative);
   detail::counted(plateau, "patience", options_.patience);
   detail::counted(plateau, "cooldown", options_.cooldown);
-  for (const double floor : options_.min_lr.values())
-    detail::check_range(plateau, "min_lr", floor, optim::non_negative);
+  for (const double floor : options_.min_lr.values()) check_range(plateau, "min_lr", floor, optim::non_negative);
   for (const optim::ParamGroup& group : groups()) group_ids_.push_back(group.id());
   const std::size_t floors = options_.min_lr.values().size();
   if (floors != 1 && floors != group_ids_.size()) {
-    detail::fail("{}: min_lr has {} values, but the optimizer has {} groups", plateau, floors, group_ids_.size());
+    fail("{}: min_lr has {} values, but the optimizer has {} groups", plateau, floors, group_ids_.size());
   }
 }
 
 std::deque<optim::ParamGroup>& ReduceLROnPlateau::groups() const {
-  if (!core_) detail::fail("{}: it has been moved from", plateau);
+  if (!core_) fail("{}: it has been moved from", plateau);
   return core_->groups;
 }
 
@@ -46,7 +56,7 @@ double ReduceLROnPlateau::floor_of(const optim::ParamGroup& group) const {
   const std::vector<double>& floors = options_.min_lr.values();
   const std::size_t index = floors.size() == 1 ? 0 : std::ranges::find(group_ids_, group.id()) - group_ids_.begin();
   if (index == floors.size())
-    detail::fail("{}: min_lr has {} values, and none for a group that was added later", plateau, index);
+    fail("{}: min_lr has {} values, and none for a group that was added later", plateau, index);
   return floors[index];
 }
 
@@ -88,8 +98,8 @@ State ReduceLROnPlateau::state_dict() const {
 
 void ReduceLROnPlateau::load_state_dict(const State& state) {
   if (state["mode"].string() != options_.mode) {
-    detail::fail("load_state_dict: the state's mode is '{}', but this plateau's is '{}'", state["mode"].string(),
-                 options_.mode);
+    fail("load_state_dict: the state's mode is '{}', but this plateau's is '{}'", state["mode"].string(),
+         options_.mode);
   }
   const auto count = [&](const char* key) { return detail::loaded_count(state[key], key); };
   std::tie(best_, bad_epochs_, cooldown_left_, last_epoch_) =

@@ -125,7 +125,8 @@ struct Scheduler::Binding final : detail::GroupListener {
   /// Sets the groups to the schedule's values at step `to`. With `keep_rates`, the factors take up the difference.
   void advance(PlannedTracks plan, std::int64_t to, bool keep_rates = false) {
     const double highest = highest_base_with(plan);
-    for (auto& [position, group_id, track] : plan) {
+    for (PlannedTrack& each : plan) {
+      Track& track = each.track;
       const double value =
           schedule(to, {track.base, track.index, first_groups, highest > 0 ? track.base / highest : 1});
       if (!track.muted) track.reference = value;

@@ -7,8 +7,8 @@
 #include <cstring>
 #include <iostream>
 #include <sstream>
-#include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/distributed/internal/channel.hpp>
+#include <xgrad/optim/internal/core.hpp>
 #include <xgrad/tensor/internal/copy.hpp>
 
 namespace xgrad::detail {
@@ -179,44 +179,37 @@ void Channel::broadcast(void* bytes, std::int64_t count, int root) const {
   }
 }
 
-void Channel::make_room(Array& room, const std::vector<Tensor>& tensors) const {
+void Channel::make_room(Array& room, const std::vector<Tensor>& tensors) {
   std::int64_t total = 0;
   std::int64_t largest = 0;
   for (const Tensor& x : tensors) {
     total += x.numel() * element_size(x.dtype());
     largest = std::max(largest, x.numel() * element_size(x.dtype()));
   }
-  const std::int64_t bytes = place_.size > 1 ? std::min(total, bucket_bytes + largest) : 0;
+  const std::int64_t bytes = std::min(total, bucket_bytes + largest);
   if (!room.storage || room.numel < bytes) room = Array({bytes}, uint8);
 }
 
-void Channel::broadcast(const std::vector<Tensor>& tensors, int root) const {
-  Array room;
-  make_room(room, tensors);
-  broadcast(tensors, root, room);
-}
-
 void Channel::broadcast(const std::vector<Tensor>& tensors, int root, Array room) const {
-  for (std::size_t first = 0, last = 0; first < tensors.size() && place_.size > 1; first = last) {
+  make_room(room, tensors);
+  for (std::size_t first = 0, last = 0; first < tensors.size(); first = last) {
     const DType dtype = tensors[first].dtype();
     std::int64_t numel = 0;
     while (last < tensors.size() && tensors[last].dtype() == dtype && numel * element_size(dtype) < bucket_bytes) {
       numel += tensors[last++].numel();
     }
     room.dtype = dtype;
-    const Array bucket(room, {numel}, {1});
-    const auto for_each_part = [&](const auto& visit) {
-      std::int64_t offset = 0;
-      for (std::size_t i = first; i < last; offset += tensors[i++].numel()) {
-        visit(array(tensors[i]), Array(bucket, tensors[i].shape(), contiguous_strides(tensors[i].shape()), offset));
-      }
-    };
-    if (place_.rank == root) for_each_part([](const Array& own, const Array& part) { copy(part, own); });
-    broadcast(bucket.data, numel * element_size(dtype), root);
-    if (place_.rank != root) for_each_part([](const Array& own, const Array& part) { copy(own, part); });
+    const auto own = std::span(tensors).subspan(first, last - first);
+    using optim::detail::for_each_part;
+    if (place_.rank == root && place_.size > 1)
+      for_each_part(room, own, [&](std::size_t i, const Array& part) { copy(part, array(own[i])); });
+    broadcast(room.data, numel * element_size(dtype), root);
+    // The root counts the write too, so that a stale graph is an error on every rank or on none.
+    for_each_part(room, own, [&](std::size_t i, const Array& part) {
+      const Output target(array(own[i]));
+      if (place_.rank != root) copy(target, part);
+    });
   }
-  // Counted on the root too, so that a stale graph is an error on every rank or on none.
-  for (const Tensor& x : tensors) const Output counted(array(x));
 }
 
 }  // namespace xgrad::detail

@@ -32,12 +32,11 @@ class Channel {
   std::vector<std::string> all_gather(const std::string& bytes) const;
   /// In place, on contiguous float32, float64 or int64. `avg` only sums.
   void all_reduce(const Array& values, distributed::ReduceOp op) const;
-  /// Overwrites the tensors, which must be writable, with those of `root`.
-  void broadcast(const std::vector<Tensor>& tensors, int root) const;
-  /// The same without allocating. The messages pass through `room`, which is from `make_room`.
-  void broadcast(const std::vector<Tensor>& tensors, int root, Array room) const;
+  /// Overwrites the tensors, which must be writable, with those of `root`. With `room` from `make_room`, it allocates
+  /// nothing.
+  void broadcast(const std::vector<Tensor>& tensors, int root, Array room = {}) const;
   /// Grows `room`, if need be, to hold any message of a broadcast of these tensors.
-  void make_room(Array& room, const std::vector<Tensor>& tensors) const;
+  static void make_room(Array& room, const std::vector<Tensor>& tensors);
 
   /// How many `DataParallel`s have used it.
   int models = 0;

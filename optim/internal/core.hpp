@@ -29,21 +29,21 @@ struct OptimizerCore {
   std::int64_t skipped_steps = 0;
 };
 
+/// A rule made for one step, which serves a run of pending parameters that have the same options and history.
+struct PreparedRule {
+  /// The step that it is made for, and the count that its parameters keep afterwards.
+  std::int64_t step = 0, kept_step = 0;
+  Scalars before{}, after{};
+  RuleStorage rule{};
+};
+
 /// A parameter that this step updates.
 struct PendingUpdate {
   const ParamGroup* group;
   const Tensor* param;
   ParamState* state;
   double grad_scale;
-};
-
-/// A rule made for one step, which serves a run of pending parameters that have the same options and history.
-struct PreparedRule {
-  std::int64_t params = 0;
-  /// The step that it is made for, and the count that its parameters keep afterwards.
-  std::int64_t step = 0, kept_step = 0;
-  Scalars before{}, after{};
-  RuleStorage rule{};
+  const PreparedRule* rule = nullptr;
 };
 
 /// Memory that every step of one optimizer reuses, so that a steady step allocates nothing.
@@ -56,6 +56,15 @@ struct StepWorkspace {
 /// Lists the parameters that have a gradient, having checked that all can be written. It returns false, and counts a
 /// skip, if `skip_nonfinite` refuses them.
 bool collect_pending(OptimizerCore& core, std::vector<PendingUpdate>& pending);
+
+/// Calls `visit(group, index, id)` for each parameter. `id` counts through all groups, as in a state dict.
+template <class Visit>
+void for_each_param(const std::deque<ParamGroup>& groups, const Visit& visit) {
+  std::size_t id = 0;
+  for (const ParamGroup& group : groups) {
+    for (std::size_t index = 0; index < group.params().size(); ++index) visit(group, index, id++);
+  }
+}
 
 /// A parameter's name in quotes, or else its position in the group.
 inline std::string label_of(const ParamGroup& group, std::size_t index) {
@@ -79,11 +88,20 @@ inline float* master_of(const ParamState& state) {
   return state.master.defined() ? array(state.master).as<float>() : nullptr;
 }
 
+/// Calls `visit(i, part)` with a view of each tensor's place in `flat`, where they lie one after another.
+template <class Visit>
+void for_each_part(const Array& flat, std::span<const Tensor> tensors, const Visit& visit) {
+  std::int64_t offset = 0;
+  for (std::size_t i = 0; i < tensors.size(); offset += tensors[i++].numel()) {
+    visit(i, Array(flat, tensors[i].shape(), contiguous_strides(tensors[i].shape()), offset));
+  }
+}
+
 /// A new contiguous tensor outside the graph.
 Tensor copy_as(const Tensor& x, DType dtype);
 /// A copy of the parameter in float32 or float64, with what its master weights know beyond it.
 Tensor precise_weight(const Tensor& param, const ParamState& state);
-/// Writes such values back. It cannot fail.
+/// Writes such values back, or only counts the write if they are in the parameter's own memory. It cannot fail.
 void store_weight(const Tensor& param, const ParamState& state, const Array& values);
 /// For an optimizer that updates copies and stores them: throws if two parameters start at one address.
 void check_distinct(const Optimizer& optimizer, const std::vector<Tensor>& params);

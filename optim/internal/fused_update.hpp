@@ -1,13 +1,12 @@
 #pragma once
 
-#include <cmath>
 #include <span>
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/optim/kernel.hpp>
 #include <xgrad/tensor/internal/float_mode.hpp>
 
-// Runs rules over tensors: on many at once with `FusedUpdate`, or on one with `apply`. No result depends on the number
-// of threads.
+// Runs rules over tensors: on many at once with `FusedUpdate`, or on one with `apply_rule`. No result depends on the
+// number of threads.
 
 namespace xgrad::optim::detail {
 
@@ -17,7 +16,7 @@ enum class Denormals : std::uint8_t { keep, flush };
 
 /// What a rule is given beside the parameter and the gradient. See `RuleOperands`.
 struct RuleInputs {
-  std::span<void* const> buffers{};
+  void* const* buffers = nullptr;
   float* master = nullptr;
   double grad_scale = 1;
 };
@@ -36,29 +35,26 @@ struct RuleTask {
   /// The units of the tasks before this one.
   std::int64_t begin = 0;
 
-  RuleTask() = default;
-  RuleTask(RuleKernel loop, const void* coefficients, const Array& param, const Array& grad, const RuleInputs& inputs,
-           bool writes)
-      : kernel(loop),
-        rule(coefficients),
-        operands{param.data,        grad.data,  inputs.master, inputs.buffers.data(), inputs.buffers.size(),
-                 inputs.grad_scale, param.dtype},
-        written(writes ? &param : nullptr),
-        numel(param.numel) {}
   std::int64_t end() const { return begin + (numel + unit - 1) / unit; }
   [[gnu::always_inline]] bool operator==(const RuleTask&) const = default;
 };
+
+inline RuleTask make_task(RuleKernel kernel, const void* rule, const Array& param, const Array& grad,
+                          const RuleInputs& inputs, bool writes) {
+  const RuleOperands operands{param.data, grad.data, inputs.master, inputs.buffers, inputs.grad_scale, param.dtype};
+  return {kernel, rule, operands, writes ? &param : nullptr, param.numel};
+}
 
 /// Runs tasks that do not overlap as one job for the threads. It allocates nothing, and so cannot fail.
 void run_tasks(std::span<const RuleTask> tasks, Denormals denormals);
 /// The same for rules that return a sum.
 double sum_tasks(std::span<const RuleTask> tasks, Denormals denormals);
 
-/// Runs a rule on two contiguous tensors of one dtype and shape, and returns its sum if it has one. It cannot fail.
+/// Runs a rule on two contiguous arrays of one dtype and shape, and returns its sum if it has one. It cannot fail.
 template <class Rule>
-auto apply(const Rule& rule, const Tensor& param, const Tensor& grad, const RuleInputs& inputs = {},
-           Denormals denormals = Denormals::keep) {
-  const RuleTask task(kernel_for<Rule>(param.dtype()), &rule, array(param), array(grad), inputs, !ReadsOnly<Rule>);
+auto apply_rule(const Rule& rule, const Array& param, const Array& grad, const RuleInputs& inputs = {},
+                Denormals denormals = Denormals::keep) {
+  const RuleTask task = make_task(kernel_for<Rule>(param.dtype), &rule, param, grad, inputs, !ReadsOnly<Rule>);
   if constexpr (Sums<Rule>) {
     return sum_tasks({&task, 1}, denormals);
   } else {
@@ -73,16 +69,19 @@ inline bool may_be_aliased(const Array& x) { return !x.storage->unique() || x.st
 /// has changed nothing. Where tensors share memory, the result is that of running the rules one after another.
 class FusedUpdate {
  public:
+  /// Makes room for this many tasks at once, where `add` would grow step by step.
+  void reserve(std::size_t count);
   /// Adds a task. The two arrays have one dtype and shape, and any strides. All arguments must outlive the run.
   [[gnu::always_inline]] void add(RuleKernel kernel, const void* rule, const Array& param, const Array& grad,
                                   const RuleInputs& inputs, bool writes = true) {
-    if (count_ == tasks_.size()) grow();
-    RuleTask task(kernel, rule, param, grad, inputs, writes);
+    if (count_ == tasks_.size()) reserve(2 * count_ + 8);
+    RuleTask task = make_task(kernel, rule, param, grad, inputs, writes);
     task.begin = units_;
-    if (!param.contiguous || needs_grad_copy(param, grad, inputs.grad_scale)) stage(task, param, grad);
-    may_overlap_ = may_overlap_ || may_be_aliased(param);
+    if (!param.contiguous || !grad.contiguous || may_be_aliased(param) ||
+        __builtin_fabs(inputs.grad_scale) < tiny_scale) {
+      task.operands = stage(task.operands, param, grad);
+    }
     units_ = task.end();
-    arrays_[count_] = {&param, &grad};
     // A step mostly repeats the tasks of the one before. Left unwritten, they stay in the other cores' caches.
     if (tasks_[count_] != task) tasks_[count_] = task;
     ++count_;
@@ -105,10 +104,13 @@ class FusedUpdate {
   /// Below this, a gradient's scale is too near the end of float32's range to be applied in one multiplication.
   static constexpr double tiny_scale = 0x1p-100;
 
-  /// Contiguous copies that a task works on in the place of its own arrays. One that is not needed has no storage.
-  struct Staged {
+  /// A contiguous copy that a task works on in the place of its parameter or gradient.
+  struct StagedCopy {
     std::size_t task = 0;
-    Array param, grad;
+    const Array* original = nullptr;
+    Array copy;
+    bool is_param = false;
+    /// The copy is multiplied by `tiny_scale`, and the task's own scale is that much larger.
     bool prescaled = false;
   };
   /// The memory of one array, gaps included.
@@ -117,20 +119,13 @@ class FusedUpdate {
     bool written;
   };
 
-  static bool is_tiny(double scale) { return std::abs(scale) < tiny_scale && scale != 0; }
-  static bool needs_grad_copy(const Array& param, const Array& grad, double scale) {
-    const auto gap = std::abs(reinterpret_cast<std::intptr_t>(param.data) - reinterpret_cast<std::intptr_t>(grad.data));
-    return !grad.contiguous || is_tiny(scale) || (gap != 0 && gap < param.numel * element_size(param.dtype));
-  }
-  void grow();
-  void stage(RuleTask& task, const Array& param, const Array& grad);
-  void copy_in(const Staged& staged) const;
+  RuleOperands stage(RuleOperands operands, const Array& param, const Array& grad);
+  static void copy_in(const StagedCopy& staged);
   bool tasks_overlap();
 
-  /// The first `count_` tasks and pairs of arrays, and the first `staged_count_` copies, are this run's.
+  /// The first `count_` tasks and the first `staged_count_` copies are this run's.
   PoolVector<RuleTask> tasks_;
-  PoolVector<std::pair<const Array*, const Array*>> arrays_;
-  PoolVector<Staged> staged_;
+  PoolVector<StagedCopy> staged_;
   PoolVector<Extent> extents_;
   std::size_t count_ = 0;
   std::size_t staged_count_ = 0;
@@ -148,13 +143,14 @@ struct ScaledCopy {
 
 /// The p-norm of all the tensors' elements together, without overflow or underflow.
 double total_norm(const PoolVector<const Array*>& arrays, double p = 2);
-/// The 2-norm of one contiguous tensor. It cannot fail.
+/// The inner product and the 2-norm of contiguous tensors. They cannot fail.
+double inner(const Tensor& a, const Tensor& b);
 double norm_of(const Tensor& x);
 
 /// What `clip_grad_norm_` multiplies gradients by.
 double clip_factor(double norm, double max_norm);
 
-/// `x = keep*x + weight*other`, as `apply` takes them.
+/// `x = keep*x + weight*other`, as `apply_rule` takes them.
 void mix(const Tensor& x, double keep, const Tensor& other, double weight);
 
 }  // namespace xgrad::optim::detail

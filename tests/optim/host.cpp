@@ -76,7 +76,7 @@ TEST_CASE("no valid step traps, and the closure keeps the host's traps") {
       if (row.name == "Adam" || row.name == "LAMB" || row.name == "Adagrad") settings.push_back({"eps", 0});
       if (row.name == "AdEMAMix") settings.insert(settings.end(), {{"beta1", 0}, {"beta3_warmup", 5}});
       const auto optimizer = row.make(params, settings);
-      const xg::Tensor loss = pull(params, 0);
+      xg::Tensor loss = pull(params, 0);
       const TrapGuard guard;
       for (int t = 0; t < 3; ++t) {
         optimizer->step([&] {
@@ -148,7 +148,7 @@ void check_out_of_memory(const std::function<std::unique_ptr<optim::Optimizer>(c
   const auto optimizer = make(params);
   int failures = 0;
   for (int t = 0; t < 2; ++t) {
-    const xg::Tensor loss = pull(params, t);
+    xg::Tensor loss = pull(params, t);
     pull(expected, t);
     undisturbed->step([&] { return loss; });
     const xg::Tensor weights = flat(params);

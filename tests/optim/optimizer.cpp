@@ -382,7 +382,7 @@ TEST_CASE("a user's optimizers get the common options and state dicts") {
 
 TEST_CASE("Prodigy leaves a group with a rate of 0 out of its estimate") {
   const auto run = [](bool with_frozen) {
-    const xg::Tensor w = param({0, 0});
+    xg::Tensor w = param({0, 0});
     const xg::Tensor frozen = param(std::vector<double>(200));
     optim::Prodigy opt({w}, {.safeguard_warmup = true});
     if (with_frozen) opt.add_param_group({frozen, {{"lr", 0}}});

@@ -30,13 +30,6 @@ void check_range(std::string_view owner, std::string_view name, double value, co
        open_high ? ')' : ']', value);
 }
 
-std::size_t choice_of(std::string_view owner, std::string_view name, std::string_view value,
-                      std::initializer_list<std::string_view> choices) {
-  const auto* found = std::ranges::find(choices, value);
-  if (found == choices.end()) fail("{}: {} must be one of {}, but is '{}'", owner, name, listed(choices), value);
-  return static_cast<std::size_t>(found - choices.begin());
-}
-
 }  // namespace detail
 
 namespace {
@@ -50,9 +43,9 @@ std::optional<std::size_t> beta_index(std::string_view name) {
 }
 
 template <class T>
-constexpr bool holds = false;
+constexpr bool is_optional = false;
 template <class T>
-constexpr bool holds<std::optional<T>> = true;
+constexpr bool is_optional<std::optional<T>> = true;
 
 }  // namespace
 
@@ -128,7 +121,7 @@ void Field::write(const char* owner, const OptionValue& value) const {
           }
           constexpr bool whole = std::same_as<T, std::int64_t> || std::same_as<T, std::optional<std::int64_t>>;
           for (std::size_t i = 0; i < size_; ++i) {
-            if (!holds<T> && !value.numbers_[i]) refuse("set");
+            if (!is_optional<T> && !value.numbers_[i]) refuse("set");
             if (const auto number = value.numbers_[i]) {
               if (std::same_as<T, bool> && *number != 0 && *number != 1) refuse("true or false");
               if (whole && (*number != std::floor(*number) || std::abs(*number) > 0x1p53)) refuse("a whole number");
@@ -211,6 +204,7 @@ OptionValue OptionSet::get(std::string_view name) const {
 }
 
 void OptionSet::write(std::string_view name, const OptionValue& value) {
+  options_->layout_key.reset();
   if (const Field* field = find(name)) return field->write(options_->owner, value);
   if (!has(name)) fail_unknown(name);
   const Field& betas = *find("betas");
@@ -260,6 +254,7 @@ void OptionSet::check_conflict() const {
 
 void OptionSet::assign(const OptionSet& other) {
   options_->assign(*other.options_);
+  options_->layout_key.reset();
   options_->spare = other.options_->spare;
 }
 

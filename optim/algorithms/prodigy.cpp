@@ -92,6 +92,7 @@ void Prodigy::update(const std::vector<Update>& updates) {
 
   using detail::array;
   detail::FusedUpdate observe, measure, descend;
+  for (detail::FusedUpdate* each : {&observe, &measure, &descend}) each->reserve(updates.size());
   for (const auto& [group, p, g, state, step] : updates) {
     const auto& o = group.as<Options>();
     double rate = before * o.lr;
@@ -102,9 +103,9 @@ void Prodigy::update(const std::vector<Update>& updates) {
     const double s_gain = growth * (o.safeguard_warmup && o.lr > 0 ? before : rate);
     observers.push_back({o.betas[0], o.betas[1], beta3, before, s_gain, growth * rate, step == 1});
     descents.push_back({rate, rate * o.weight_decay, o.eps});
-    observe.add(observers.back(), array(p), array(g), {state.addresses});
+    observe.add(observers.back(), array(p), array(g), {state.addresses.data()});
     measure.add(magnitudes, array(state[2]), array(state[2]));
-    descend.add(descents.back(), array(p), array(state[0]), {std::span(state.addresses).subspan(1, 1)});
+    descend.add(descents.back(), array(p), array(state[0]), {&state.addresses[1]});
   }
 
   // Nothing can fail from here on.

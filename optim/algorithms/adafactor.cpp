@@ -22,14 +22,12 @@ struct AdafactorDescription {
   }
 };
 
-/// Turns one factor of the estimate of `g²` into the direction, in place, and sums its squares.
+/// Turns the estimate of `g²` into the direction, in place, and sums its squares.
 struct Normalize {
   static constexpr bool sums = true;
   double floor;
-  bool has_second_factor;
   template <class P>
-  P update(P& estimate, const P& g, P& second_factor) const {
-    if (has_second_factor) estimate *= second_factor;
+  P update(P& estimate, const P& g) const {
     estimate = select(g == 0, g, g / sqrt(max(floor, estimate)));
     return estimate * estimate;
   }
@@ -79,7 +77,6 @@ void Adafactor::update(const std::vector<Update>& updates) {
     }
   }
   const std::vector<Tensor> directions = scratch_for(updates);
-  const std::vector<Tensor> second_factors = scratch_for(updates);
 
   // Nothing can fail from here on.
   using detail::array;
@@ -92,11 +89,10 @@ void Adafactor::update(const std::vector<Update>& updates) {
     detail::copy(array(directions[i]), array(factor));
     if (columns.defined()) {
       detail::copy(array(state[1]), array(columns));
-      detail::copy(array(second_factors[i]), array(columns));
+      directions[i].mul_(columns);
     }
     const double eps = first_eps(o, p.dtype());
-    const std::array<void*, 1> buffers{array(second_factors[i]).data};
-    const double squares = detail::apply(Normalize{eps * eps, columns.defined()}, directions[i], g, {buffers});
+    const double squares = detail::apply_rule(Normalize{eps * eps}, array(directions[i]), array(g));
     const double root_size = std::sqrt(static_cast<double>(p.numel()));
     const double excess = std::max(1.0, std::sqrt(squares) / (root_size * o.d));
     const double size = std::max(o.eps[1].value_or(0), detail::norm_of(p) / root_size);

@@ -8,7 +8,9 @@
 namespace xgrad::optim {
 namespace {
 
+using detail::array;
 using detail::fail;
+using detail::inner;
 using detail::LinePoint;
 
 struct LbfgsDescription {
@@ -29,16 +31,6 @@ struct LbfgsDescription {
   }
 };
 
-struct InnerProduct {
-  static constexpr bool sums = true, reads_only = true;
-  template <class P>
-  P update(P& a, const P& b) const {
-    return a * b;
-  }
-};
-
-double inner(const Tensor& a, const Tensor& b) { return detail::apply(InnerProduct(), a, b); }
-
 double largest(const Tensor& x) { return x.numel() == 0 ? 0 : x.abs().max().item<double>(); }
 
 /// The length and the dtype of a vector that spans all the parameters.
@@ -58,9 +50,9 @@ class Objective {
         kind_(flat_kind(group)),
         maximize_(group.as<LBFGSOptions>().maximize),
         moved_(params_.size()) {
+    const bool master = group.as<LBFGSOptions>().master_weights;
     for (std::size_t i = 0; i < params_.size(); ++i) {
-      states_.push_back(
-          fitted(detail::states_of(group)[i], layout, group.as<LBFGSOptions>().master_weights, params_[i]));
+      states_.push_back(fitted(detail::states_of(group)[i], layout, master, params_[i]));
     }
   }
 
@@ -81,7 +73,7 @@ class Objective {
   void move_to(const Tensor& x) {
     for (std::size_t i = 0; i < params_.size(); ++i) {
       if (!moved_[i] && !params_[i].grad().defined()) continue;
-      check_writable("step", detail::array(params_[i]));
+      check_writable("step", array(params_[i]));
       moved_[i] = true;
     }
     restore(x);
@@ -89,7 +81,7 @@ class Objective {
 
   /// Writes the parameters that have been written before. It cannot fail.
   void restore(const Tensor& x) const {
-    for_each_part(x, [&](std::size_t i, const detail::Array& part) {
+    detail::for_each_part(array(x), params_, [&](std::size_t i, const detail::Array& part) {
       if (moved_[i]) store_weight(params_[i], states_[i], part);
     });
   }
@@ -105,19 +97,10 @@ class Objective {
   bool finite() const { return finite_; }
 
  private:
-  template <class Visit>
-  void for_each_part(const Tensor& flat, const Visit& visit) const {
-    std::int64_t offset = 0;
-    for (std::size_t i = 0; i < params_.size(); offset += params_[i++].numel()) {
-      const Shape& shape = params_[i].shape();
-      visit(i, detail::Array(detail::array(flat), shape, detail::contiguous_strides(shape), offset));
-    }
-  }
-
   Tensor gather(const std::function<Tensor(std::size_t)>& values_of) const {
     Tensor flat = zeros({kind_.first}, {.dtype = kind_.second});
-    for_each_part(flat, [&](std::size_t i, const detail::Array& part) {
-      if (const Tensor values = values_of(i); values.defined()) detail::copy(part, detail::array(values));
+    detail::for_each_part(array(flat), params_, [&](std::size_t i, const detail::Array& part) {
+      if (const Tensor values = values_of(i); values.defined()) detail::copy(part, array(values));
     });
     return flat;
   }
@@ -138,48 +121,45 @@ struct LbfgsMemory {
   std::vector<Tensor> grad_changes, moves;
   std::vector<double> inverse_curvatures;
 
-  void remember(const Tensor& new_grad, std::int64_t history_size);
-  Tensor descent(const Tensor& new_grad) const;
-  void convert(DType dtype);
+  /// Adds the last move, and the change of the gradient over it, to the history.
+  void remember(const Tensor& new_grad, std::int64_t history_size) {
+    const Tensor change = new_grad - grad;
+    const Tensor move = direction * length;
+    const double curvature = inner(change, move);
+    if (!(curvature > 1e-10)) return;
+    while (std::ssize(moves) >= history_size) {
+      grad_changes.erase(grad_changes.begin());
+      moves.erase(moves.begin());
+      inverse_curvatures.erase(inverse_curvatures.begin());
+    }
+    grad_changes.push_back(change);
+    moves.push_back(move);
+    inverse_curvatures.push_back(1 / curvature);
+    scale = curvature / inner(change, change);
+  }
+
+  /// The history's estimate of the inverse Hessian, times minus the gradient: the two-loop recursion.
+  Tensor descent(const Tensor& new_grad) const {
+    Tensor result = -new_grad;
+    std::vector<double> weights(moves.size());
+    for (std::size_t i = moves.size(); i-- > 0;) {
+      weights[i] = inner(moves[i], result) * inverse_curvatures[i];
+      detail::mix(result, 1, grad_changes[i], -weights[i]);
+    }
+    result.mul_(scale);
+    for (std::size_t i = 0; i < moves.size(); ++i) {
+      detail::mix(result, 1, moves[i], weights[i] - inner(grad_changes[i], result) * inverse_curvatures[i]);
+    }
+    return result;
+  }
+
+  void convert(DType dtype) {
+    if (iterations == 0) return;
+    for (Tensor* vector : {&direction, &grad}) *vector = vector->to(dtype);
+    for (Tensor& vector : grad_changes) vector = vector.to(dtype);
+    for (Tensor& vector : moves) vector = vector.to(dtype);
+  }
 };
-
-void LbfgsMemory::remember(const Tensor& new_grad, std::int64_t history_size) {
-  const Tensor change = new_grad - grad;
-  const Tensor move = direction * length;
-  const double curvature = inner(change, move);
-  if (!(curvature > 1e-10)) return;
-  while (std::ssize(moves) >= history_size) {
-    grad_changes.erase(grad_changes.begin());
-    moves.erase(moves.begin());
-    inverse_curvatures.erase(inverse_curvatures.begin());
-  }
-  grad_changes.push_back(change);
-  moves.push_back(move);
-  inverse_curvatures.push_back(1 / curvature);
-  scale = curvature / inner(change, change);
-}
-
-Tensor LbfgsMemory::descent(const Tensor& new_grad) const {
-  // The two-loop recursion.
-  Tensor result = -new_grad;
-  std::vector<double> weights(moves.size());
-  for (std::size_t i = moves.size(); i-- > 0;) {
-    weights[i] = inner(moves[i], result) * inverse_curvatures[i];
-    detail::mix(result, 1, grad_changes[i], -weights[i]);
-  }
-  result.mul_(scale);
-  for (std::size_t i = 0; i < moves.size(); ++i) {
-    detail::mix(result, 1, moves[i], weights[i] - inner(grad_changes[i], result) * inverse_curvatures[i]);
-  }
-  return result;
-}
-
-void LbfgsMemory::convert(DType dtype) {
-  if (iterations == 0) return;
-  for (Tensor* vector : {&direction, &grad}) *vector = vector->to(dtype);
-  for (Tensor& vector : grad_changes) vector = vector.to(dtype);
-  for (Tensor& vector : moves) vector = vector.to(dtype);
-}
 
 }  // namespace
 
@@ -281,17 +261,12 @@ State LBFGS::save() const {
   if (memory.iterations == 0) return state;
   if (!state["state"].contains(0)) state["state"][0] = State::dict();
   State& saved = state["state"][0];
-  const auto snapshots = [](const std::vector<Tensor>& vectors) {
-    std::vector<State> list(vectors.size());
-    std::ranges::transform(vectors, list.begin(), detail::snapshot);
-    return State::list(std::move(list));
-  };
   saved["func_evals"] = memory.evaluations;
   saved["n_iter"] = memory.iterations;
   saved["d"] = detail::snapshot(memory.direction);
   saved["t"] = memory.length;
-  saved["old_dirs"] = snapshots(memory.grad_changes);
-  saved["old_stps"] = snapshots(memory.moves);
+  saved["old_dirs"] = detail::snapshots(memory.grad_changes);
+  saved["old_stps"] = detail::snapshots(memory.moves);
   saved["ro"] = State::list({memory.inverse_curvatures.begin(), memory.inverse_curvatures.end()});
   saved["H_diag"] = memory.scale;
   saved["prev_flat_grad"] = detail::snapshot(memory.grad);

@@ -87,7 +87,7 @@ void Muon::update(const std::vector<Update>& updates) {
     } else if (!takes_muon(o, p)) {
       const detail::AdamWRule adamw(
           {.lr = o.lr, .betas = o.adamw_betas, .eps = o.adamw_eps, .weight_decay = o.weight_decay}, step);
-      detail::apply(adamw, p, g, {std::span(state.addresses).subspan(1, 2)}, detail::Denormals::flush);
+      apply_rule(adamw, detail::array(p), detail::array(g), {&state.addresses[1]}, detail::Denormals::flush);
     }
   }
 }

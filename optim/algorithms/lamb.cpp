@@ -7,12 +7,7 @@ namespace {
 struct LambDirection {
   static constexpr const char* name = "LAMB";
   using Options = LAMBOptions;
-  static Fields fields(Options& o) {
-    return {{"lr", o.lr, non_negative},
-            {"betas", o.betas, below_one},
-            {"eps", o.eps, non_negative},
-            {"weight_decay", o.weight_decay, non_negative}};
-  }
+  static Fields fields(Options& o) { return detail::adam_fields(o); }
 
   static constexpr bool reads_only = true;
   double beta1, beta2, eps, decay, m_scale, root_scale;
@@ -47,7 +42,8 @@ void LAMB::update(const std::vector<Update>& updates) {
     const auto& [group, p, g, state, step] = updates[i];
     const Tensor& direction = directions[i];
     const std::array<void*, 3> buffers{state.addresses[0], state.addresses[1], detail::array(direction).data};
-    detail::apply(LambDirection(group.as<Options>(), step), p, g, {buffers}, detail::Denormals::flush);
+    detail::apply_rule(LambDirection(group.as<Options>(), step), detail::array(p), detail::array(g), {buffers.data()},
+                       detail::Denormals::flush);
     const double size = detail::norm_of(p);
     const double length = detail::norm_of(direction);
     detail::mix(p, 1, direction, -group.lr() * (size == 0 || length == 0 ? 1 : size / length));

@@ -9,9 +9,9 @@ using detail::states_of;
 
 /// Moves the slow weights towards the fast ones, and restarts the fast ones from there.
 struct Synchronize {
-  double alpha;
+  double alpha = 1;
   /// The slow weights start now.
-  bool first;
+  bool first = false;
   template <class P>
   void update(P& p, const P& /*same*/, P& slow) const {
     if (first) slow = p;
@@ -20,6 +20,11 @@ struct Synchronize {
     slow = p = select(p == slow, p, between);
   }
 };
+
+void rename(State& dict, const char* from, const char* to) {
+  dict[to] = std::exchange(dict[from], State());
+  dict.erase(from);
+}
 
 void check_lookahead(const LookaheadOptions& options) {
   detail::check_range("Lookahead", "k", static_cast<double>(options.k), {.low = 1});
@@ -52,9 +57,10 @@ Lookahead::SlowGroup& Lookahead::slow_of(const ParamGroup& group) const {
 }
 
 Tensor Lookahead::take_step(const Closure& closure) {
-  const Synchronize start{options_.alpha, true};
-  Synchronize synchronize{options_.alpha, false};
+  const Synchronize start{.first = true};
+  Synchronize synchronize;
   detail::FusedUpdate& fused = workspace().fused;
+  // Lists the synchronizations that this step ends with. By the paper, new slow weights are those from before it.
   const auto plan = [&](bool before_step) {
     fused.clear();
     synchronize.alpha = options_.alpha;
@@ -72,7 +78,7 @@ Tensor Lookahead::take_step(const Closure& closure) {
         if (!due || fast.storage->read_only != detail::ReadOnly::no) continue;
         values = values.to(detail::compute_type(fast.dtype));
         address = detail::array(values).data;
-        fused.add(started || by_paper ? synchronize : start, fast, fast, {{&address, 1}, master_of(state)});
+        fused.add(started || by_paper ? synchronize : start, fast, fast, {&address, master_of(state)});
       }
     }
   };
@@ -103,23 +109,16 @@ State Lookahead::save() const {
   if (state.contains("fast_state")) {
     state = {{"fast_state", state}, {"param_groups", state["param_groups"]}};
   } else {
-    State fast = std::exchange(state["state"], State());
-    state.erase("state");
-    state["fast_state"] = std::move(fast);
+    rename(state, "state", "fast_state");
   }
-  State slow_state = State::dict();
-  std::size_t id = 0;
-  for (std::size_t g = 0; g < param_groups().size(); ++g) {
-    const ParamGroup& group = param_groups()[g];
-    state["param_groups"][g]["counter"] = slow_of(group).counter;
-    for (std::size_t i = 0; i < group.params().size(); ++i, ++id) {
-      const Tensor slow = eval_weight(group, i);
-      if (!slow.defined()) continue;
-      slow_state[id] =
-          State{{"slow_param", detail::snapshot(slow.to(detail::compute_type(group.params()[i].dtype())))}};
-    }
-  }
-  state["slow_state"] = std::move(slow_state);
+  for (std::size_t g = 0; g < param_groups().size(); ++g)
+    state["param_groups"][g]["counter"] = slow_of(param_groups()[g]).counter;
+  state["slow_state"] = State::dict();
+  detail::for_each_param(param_groups(), [&](const ParamGroup& group, std::size_t i, std::size_t id) {
+    const DType dtype = detail::compute_type(group.params()[i].dtype());
+    const Tensor slow = eval_weight(group, i);
+    if (slow.defined()) state["slow_state"][id] = State{{"slow_param", detail::snapshot(slow.to(dtype))}};
+  });
   state["k"] = options_.k;
   state["alpha"] = options_.alpha;
   state["sync_first_step"] = options_.sync_first_step;
@@ -130,8 +129,7 @@ std::function<void()> Lookahead::stage_load(const State& state) {
   State inner = state["fast_state"];
   if (!inner.contains("fast_state")) {
     inner = state;
-    inner["state"] = state["fast_state"];
-    inner.erase("fast_state");
+    rename(inner, "fast_state", "state");
     for (State& group : inner["param_groups"].elements()) group.erase("counter");
   }
   std::function<void()> load_inner = Wrapper::stage_load(inner);
@@ -147,10 +145,8 @@ std::function<void()> Lookahead::stage_load(const State& state) {
   std::size_t found = 0;
   for (std::size_t g = 0; g < slow.size(); ++g) {
     const State& group = state["param_groups"][g];
-    const std::string counter = detail::message("param_groups[{}]['counter']", g);
-    slow[g].counter = detail::loaded_count(group["counter"], counter);
-    detail::check_range("load_state_dict", counter, static_cast<double>(slow[g].counter),
-                        {.low = 0, .high = static_cast<double>(options.k - 1)});
+    slow[g].counter =
+        detail::loaded_count(group["counter"], detail::message("param_groups[{}]['counter']", g), options.k - 1);
     const std::vector<Tensor>& params = param_groups()[g].params();
     slow[g].weights.resize(slow_of(param_groups()[g]).weights.size());
     for (std::size_t i = 0; i < params.size(); ++i) {

@@ -13,14 +13,11 @@ namespace {
 bool screen(const std::deque<ParamGroup>& groups, std::vector<PendingUpdate>& pending) {
   PoolVector<const Array*> clipped;
   PoolVector<const Array*> guarded;
-  for (const ParamGroup& group : groups) {
-    const AnyOptions& options = options_of(group);
-    for (const Tensor& param : group.params()) {
-      const TensorImpl* grad = impl(param).grad.get();
-      if (grad != nullptr && options.max_grad_norm->has_value()) clipped.push_back(&grad->array);
-      if (grad != nullptr && *options.skip_nonfinite) guarded.push_back(&grad->array);
-    }
-  }
+  for_each_param(groups, [&](const ParamGroup& group, std::size_t i, std::size_t /*id*/) {
+    const TensorImpl* grad = impl(group.params()[i]).grad.get();
+    if (grad != nullptr && options_of(group).max_grad_norm->has_value()) clipped.push_back(&grad->array);
+    if (grad != nullptr && *options_of(group).skip_nonfinite) guarded.push_back(&grad->array);
+  });
   const double norm = total_norm(clipped);
   if (!std::isfinite(guarded == clipped ? norm : total_norm(guarded))) return false;
   for (PendingUpdate& each : pending) {
@@ -76,7 +73,7 @@ using detail::fail;
 
 Optimizer::Optimizer(const Params& params, const OptionSet& defaults)
     : core_(std::make_shared<detail::OptimizerCore>(defaults)), workspace_(std::make_unique<detail::StepWorkspace>()) {
-  for (const Group& group : params.groups_) append(group);
+  for (const Group& group : params.groups_) add_param_group(group);
   if (core_->members->empty()) fail("{}: got no parameters", defaults.options_->owner);
 }
 
@@ -110,7 +107,7 @@ void Optimizer::enrol(ParamGroup& group, std::size_t position) {
   core_->members->merge(added);
 }
 
-void Optimizer::append(const Group& group) {
+void Optimizer::add_param_group(const Group& group) {
   std::deque<ParamGroup>& groups = param_groups();
   OptionSet options = defaults();
   options.set(group.settings_);
@@ -127,17 +124,15 @@ void Optimizer::append(const Group& group) {
   }
 }
 
-void Optimizer::add_param_group(const Group& group) { append(group); }
-
 /// The list of groups is open to the user, so it is checked whenever the user's code has run: no group is used that
 /// this optimizer has not admitted, or that holds evaluation weights.
 void Optimizer::check_groups(const char* op) const {
-  std::deque<ParamGroup>& groups = core().groups;
-  for (std::size_t g = 0; g < groups.size(); ++g) {
-    ParamGroup& group = groups[g];
+  std::size_t g = 0;
+  for (ParamGroup& group : core().groups) {
     if (!group.members_) const_cast<Optimizer*>(this)->enrol(group, g);
     if (group.members_ != core_->members) fail("{}: group {} is another optimizer's; use add_param_group", op, g);
     detail::check_not_evaluating(op, group.params());
+    ++g;
   }
 }
 

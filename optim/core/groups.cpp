@@ -21,11 +21,12 @@ namespace {
 
 constinit std::atomic<std::uint64_t> groups_made{0};
 
-template <class Entry>
-std::vector<Group> split_by_rank(const std::vector<Entry>& entries, const Tensor& (*tensor_of)(const Entry&)) {
+/// `tensor_of` finds the tensor in an entry, which may also hold a name.
+template <class Entry, class TensorOf>
+std::vector<Group> split_by_rank(const std::vector<Entry>& entries, TensorOf tensor_of) {
   std::vector<Entry> decayed;
   std::vector<Entry> spared;
-  for (const Entry& entry : entries) (tensor_of(entry).dim() >= 2 ? decayed : spared).push_back(entry);
+  for (const Entry& entry : entries) (std::invoke(tensor_of, entry).dim() >= 2 ? decayed : spared).push_back(entry);
   return {Group(decayed), Group(spared, {{"weight_decay", 0.0}})};
 }
 
@@ -39,13 +40,10 @@ Params::Params(std::initializer_list<Group> groups) : groups_(groups) {
   groups_ = {Group(std::move(params))};
 }
 
-std::vector<Group> decay_groups(const std::vector<Tensor>& params) {
-  return split_by_rank<Tensor>(params, [](const Tensor& param) -> const Tensor& { return param; });
-}
+std::vector<Group> decay_groups(const std::vector<Tensor>& params) { return split_by_rank(params, std::identity()); }
 
 std::vector<Group> decay_groups(const std::vector<std::pair<std::string, Tensor>>& named) {
-  using Entry = std::pair<std::string, Tensor>;
-  return split_by_rank<Entry>(named, [](const Entry& entry) -> const Tensor& { return entry.second; });
+  return split_by_rank(named, &std::pair<std::string, Tensor>::second);
 }
 
 ParamGroup::ParamGroup(const OptionSet& options, detail::ParamList params)

@@ -4,9 +4,9 @@
 namespace xgrad::optim::detail {
 namespace {
 
-/// One bit for each buffer that is needed. The loop reads every buffer at the parameter's own positions, so no layout
-/// is used that has not passed here.
-std::uint32_t needed_buffers(const StateLayout& layout, const char* owner) {
+/// The loop reads every buffer at the parameter's own positions, so no layout is used that has not passed here.
+LayoutKey key_of(const StateLayout& layout, const AnyOptions& options) {
+  const char* owner = options.owner;
   if (layout.buffers.size() > max_rule_buffers) {
     fail("{}: an Elementwise rule has at most {} buffers, but has {}", owner, max_rule_buffers, layout.buffers.size());
   }
@@ -21,14 +21,14 @@ std::uint32_t needed_buffers(const StateLayout& layout, const char* owner) {
     }
     if (is_needed(buffer)) bits |= 1U << i;
   }
-  return bits;
+  return {bits, layout.counts_steps, *options.master_weights};
 }
 
 }  // namespace
 
 RuleDriver::RuleDriver(const Params& params, const RuleTable& table, const void* options)
     : Optimizer(params, table.describe(options)), table_(&table) {
-  needed_buffers(table.layout(options_of(defaults())), options_of(defaults()).owner);
+  key_of(table.layout(options_of(defaults())), options_of(defaults()));
 }
 
 StateLayout RuleDriver::layout(const ParamGroup& group, const Tensor& /*param*/) const {
@@ -53,19 +53,18 @@ bool RuleDriver::run_rule(std::int64_t shared_step) {
   for (auto each = pending.begin(); each != pending.end();) {
     const ParamGroup& group = *each->group;
     const AnyOptions& options = options_of(group);
-    const StateLayout layout = table_->layout(options);
-    StateKey key{
-        .buffers = needed_buffers(layout, options.owner), .dtype = boolean, .master_weights = *options.master_weights};
+    if (!options.layout_key) options.layout_key = key_of(table_->layout(options), options);
+    LayoutKey key = *options.layout_key;
     RuleKernel kernel = nullptr;
     for (PreparedRule* last = nullptr; each != pending.end() && each->group == &group; ++each) {
       const TensorImpl& param = impl(*each->param);
       if (key.dtype != param.array.dtype) kernel = table_->kernel(key.dtype = param.array.dtype);
-      key.numel = param.array.numel;
       const ParamState* state = each->state;
-      if (state->key != key) {
-        ParamState& fresh =
-            refitted.emplace_front(each->state, fitted(*state, layout, key.master_weights, *each->param)).second;
-        fresh.key = key;
+      if (state->fitted_for != key) {
+        ParamState& fresh = refitted.emplace_front(each->state, *state).second;
+        fresh = fitted(std::move(fresh), table_->layout(options), key.master_weights, *each->param);
+        fresh.buffers.addresses.resize(max_rule_buffers);  // the rule may take more than its layout names
+        fresh.fitted_for = key;
         state = &fresh;
       }
       const std::int64_t step = shared_step != 0 ? shared_step : state->step + 1;
@@ -73,28 +72,24 @@ bool RuleDriver::run_rule(std::int64_t shared_step) {
       if (last == nullptr || step != last->step || state->scalars != last->before) {
         if (rule_count == rules.size()) rules.push_back(std::make_unique<PreparedRule>());
         last = rules[rule_count++].get();
-        last->params = 0;
         last->step = step;
-        last->kept_step = layout.counts_steps ? step : 1;
+        last->kept_step = key.counts_steps != 0 ? step : 1;
         last->before = last->after = state->scalars;
         table_->prepare(last->rule, options, step, last->after);
       }
-      ++last->params;
+      each->rule = last;
       // A gradient that has a gradient may be one of the parameters.
       if (param.grad->grad) fused.expect_repeats();
-      fused.add(kernel, &last->rule, param.array, param.grad->array,
-                {.buffers = state->buffers.addresses, .master = master_of(*state), .grad_scale = each->grad_scale});
+      const RuleInputs inputs{state->buffers.addresses.data(), master_of(*state), each->grad_scale};
+      fused.add(kernel, &last->rule, param.array, param.grad->array, inputs);
     }
   }
 
   // Nothing can fail from here on.
   for (auto& [place, fresh] : refitted) *place = std::move(fresh);
-  auto each = pending.begin();
-  for (const auto& rule : std::span(rules).first(rule_count)) {
-    for (const auto end = each + rule->params; each != end; ++each) {
-      each->state->step = rule->kept_step;
-      each->state->scalars = rule->after;
-    }
+  for (const PendingUpdate& each : pending) {
+    each.state->step = each.rule->kept_step;
+    each.state->scalars = each.rule->after;
   }
   fused.run(Denormals::flush);
   return true;

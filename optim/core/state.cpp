@@ -49,7 +49,7 @@ ParamState fitted(ParamState state, const StateLayout& layout, bool master_weigh
 
   if (dtype == param.dtype() || !master_weights) {
     state.master = Tensor();
-  } else if (!state.master.defined() || state.master.shape() != param.shape()) {
+  } else if (!state.master.defined()) {
     state.master = copy_as(param, dtype);
   }
   return state;
@@ -70,7 +70,8 @@ Tensor precise_weight(const Tensor& param, const ParamState& state) {
 
 void store_weight(const Tensor& param, const ParamState& state, const Array& values) {
   if (state.master.defined()) copy(array(state.master), values);
-  copy(array(param), values);
+  const Output target(array(param));
+  if (values.data != target->data) copy(target, values);
 }
 
 void check_distinct(const Optimizer& optimizer, const std::vector<Tensor>& params) {

@@ -7,11 +7,9 @@ namespace {
 /// Calls `visit(id, name)` for each parameter that has a name.
 template <class Visit>
 void for_each_named(const std::deque<ParamGroup>& groups, const Visit& visit) {
-  std::size_t first = 0;
-  for (const ParamGroup& group : groups) {
-    for (std::size_t i = 0; i < group.param_names().size(); ++i) visit(first + i, group.param_names()[i]);
-    first += group.params().size();
-  }
+  detail::for_each_param(groups, [&](const ParamGroup& group, std::size_t i, std::size_t id) {
+    if (!group.param_names().empty()) visit(id, group.param_names()[i]);
+  });
 }
 
 }  // namespace
@@ -67,11 +65,11 @@ std::function<void()> AdamWeightDecayX::stage_load(const State& state) {
     }
     if (buffers.size() > 0) states[id] = std::move(buffers);
   });
-  return
-      [this, load = Optimizer::stage_load(numbered), step = detail::loaded_count(state["global_step"], "global_step")] {
-        load();
-        global_step_ = step;
-      };
+  const std::int64_t step = detail::loaded_count(state["global_step"], "global_step");
+  return [this, load = Optimizer::stage_load(numbered), step] {
+    load();
+    global_step_ = step;
+  };
 }
 
 }  // namespace xgrad::optim

@@ -71,6 +71,12 @@ ParamState loaded_state(const State& saved, const std::string& place, const Stat
 
 }  // namespace
 
+State snapshots(const std::vector<Tensor>& tensors) {
+  std::vector<State> list(tensors.size());
+  std::ranges::transform(tensors, list.begin(), snapshot);
+  return State::list(std::move(list));
+}
+
 Tensor loaded_tensor(const State& saved, const std::string& key, const Shape& shape, DType dtype) {
   if (!saved.is_tensor()) fail("load_state_dict: {} must be a tensor, but is {}", key, saved.kind());
   const Tensor& tensor = saved.tensor();
@@ -88,20 +94,11 @@ double loaded_real(const State& saved, const std::string& key) {
   return saved.real();
 }
 
-std::int64_t loaded_count(const State& saved, const std::string& key) {
+std::int64_t loaded_count(const State& saved, const std::string& key, std::int64_t most) {
   const double count = loaded_real(saved, key);
-  check_range("load_state_dict", key, count, {.low = 0, .high = 0x1p53});
+  check_range("load_state_dict", key, count, {.low = 0, .high = static_cast<double>(most)});
   if (count != std::floor(count)) fail("load_state_dict: {} must be a whole number, but is {}", key, count);
   return static_cast<std::int64_t>(count);
-}
-
-void check_saved_name(const State& state, const std::string& name) {
-  if (!state.is_dict()) fail("load_state_dict: {}'s state is a dict, but this is {}", name, state.kind());
-  if (!state.contains("param_groups")) fail("load_state_dict: this is no optimizer's state: it lacks 'param_groups'");
-  if (state.contains("optimizer") && state["optimizer"].string() != name) {
-    fail("load_state_dict: the key 'optimizer' says that this is the state of {}, not of {}",
-         state["optimizer"].string(), name);
-  }
 }
 
 }  // namespace detail
@@ -118,7 +115,12 @@ State Optimizer::state_dict() const {
 
 void Optimizer::load_state_dict(const State& state) {
   check_groups("load_state_dict");
-  detail::check_saved_name(state, name());
+  if (!state.is_dict()) fail("load_state_dict: {}'s state is a dict, but this is {}", name(), state.kind());
+  if (!state.contains("param_groups")) fail("load_state_dict: this is no optimizer's state: it lacks 'param_groups'");
+  if (state.contains("optimizer") && state["optimizer"].string() != name()) {
+    fail("load_state_dict: the key 'optimizer' says that this is the state of {}, not of {}",
+         state["optimizer"].string(), name());
+  }
   stage_load(state)();
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <xgrad/optim/internal/fused_update.hpp>
 #include <xgrad/tensor/internal/copy.hpp>
@@ -28,19 +29,20 @@ void count_writes(std::span<const RuleTask> tasks) {
 /// Runs the parts of the tasks that lie in a range of units.
 double run_units(std::span<const RuleTask> tasks, std::int64_t begin, std::int64_t end) {
   auto task = begin == 0 ? tasks.begin() : std::ranges::upper_bound(tasks, begin, {}, &RuleTask::end);
+  if (task == tasks.end()) return 0;
   double total = 0;
-  for (; task != tasks.end() && task->begin < end; ++task) {
-    total += task->kernel(task->rule, task->operands, std::max<std::int64_t>(begin - task->begin, 0) * unit,
-                          std::min((end - task->begin) * unit, task->numel));
+  // Only the first task can be entered in its middle.
+  for (std::int64_t from = (begin - task->begin) * unit; task != tasks.end() && task->begin < end; ++task, from = 0) {
+    total += task->kernel(task->rule, task->operands, from, std::min((end - task->begin) * unit, task->numel));
   }
   return total;
 }
 
-struct SumOfSquares {
+struct InnerProduct {
   static constexpr bool sums = true, reads_only = true;
   template <class P>
-  P update(P& x, const P& /*same*/) const {
-    return x * x;
+  P update(P& a, const P& b) const {
+    return a * b;
   }
 };
 
@@ -106,53 +108,54 @@ double sum_tasks(std::span<const RuleTask> tasks, Denormals denormals) {
   return std::accumulate(partial_sums.begin(), partial_sums.begin() + parts, 0.0);
 }
 
-void FusedUpdate::grow() {
-  const std::size_t size = std::max<std::size_t>(2 * count_, 8);
-  extents_.reserve(2 * size);
-  arrays_.resize(size);
-  tasks_.resize(size);
+void FusedUpdate::reserve(std::size_t count) {
+  extents_.reserve(3 * count);
+  tasks_.resize(std::max(count, tasks_.size()));
 }
 
-void FusedUpdate::stage(RuleTask& task, const Array& param, const Array& grad) {
-  if (staged_count_ == staged_.size()) staged_.emplace_back();
-  Staged& staged = staged_[staged_count_++];
-  const auto provide = [&](Array& room, bool needed) {
-    if (!needed) {
-      room = Array();
-    } else if (!room.storage || room.dtype != param.dtype || room.shape != param.shape) {
-      room = Array(param.shape, param.dtype);
-    }
+/// Points the operands at copies wherever the kernel cannot work on the arrays themselves.
+RuleOperands FusedUpdate::stage(RuleOperands operands, const Array& param, const Array& grad) {
+  const auto copy_of = [&](const Array& original, bool is_param, bool prescaled) {
+    if (staged_count_ == staged_.size()) staged_.emplace_back();
+    Array& room = staged_[staged_count_].copy;
+    if (!room.storage || room.dtype != original.dtype || room.shape != original.shape)
+      room = Array(original.shape, original.dtype);
+    staged_[staged_count_++] = {count_, &original, room, is_param, prescaled};
+    return room.data;
   };
-  RuleOperands& operands = task.operands;
-  staged.task = count_;
-  staged.prescaled = is_tiny(operands.grad_scale);
-  provide(staged.param, !param.contiguous);
-  provide(staged.grad, needs_grad_copy(param, grad, operands.grad_scale) && (&grad != &param || staged.prescaled));
-  if (staged.param.storage) operands.param = staged.param.data;
-  if (&grad == &param) operands.grad = operands.param;
-  if (staged.grad.storage) operands.grad = staged.grad.data;
-  if (staged.prescaled) operands.grad_scale /= tiny_scale;
+  may_overlap_ = may_overlap_ || may_be_aliased(param);
+  if (!param.contiguous) operands.param = copy_of(param, /*is_param=*/true, /*prescaled=*/false);
+  const bool tiny = operands.grad_scale != 0 && std::abs(operands.grad_scale) < tiny_scale;
+  if (&grad == &param && !tiny) {
+    operands.grad = operands.param;
+  } else if (tiny || !grad.contiguous || (grad.data != param.data && overlap(param, grad))) {
+    operands.grad = copy_of(grad, /*is_param=*/false, tiny);
+    if (tiny) operands.grad_scale /= tiny_scale;
+  }
+  return operands;
 }
 
-void FusedUpdate::copy_in(const Staged& staged) const {
-  const auto [param, grad] = arrays_[staged.task];
-  if (staged.param.storage) copy(staged.param, *param);
-  if (staged.grad.storage) copy(staged.grad, *grad);
-  if (!staged.prescaled) return;
-  const ScaledCopy rule;
-  const RuleTask task(kernel_for<ScaledCopy>(grad->dtype), &rule, staged.grad, staged.grad, {.grad_scale = tiny_scale},
-                      true);
-  run_tasks({&task, 1}, Denormals::keep);
+void FusedUpdate::copy_in(const StagedCopy& staged) {
+  copy(staged.copy, *staged.original);
+  if (staged.prescaled) apply_rule(ScaledCopy(), staged.copy, staged.copy, {.grad_scale = tiny_scale});
 }
 
+/// Whether any memory that one task writes is read or written by another.
 bool FusedUpdate::tasks_overlap() {
   extents_.clear();
-  const auto note = [&](const Array& x, bool written) {
-    if (x.numel > 0) extents_.push_back({x.data, x.data + span(x.shape, x.strides) * element_size(x.dtype), written});
+  const auto note = [&](const void* data, std::int64_t length, DType dtype, bool written) {
+    const auto* begin = static_cast<const std::byte*>(data);
+    if (length > 0) extents_.push_back({begin, begin + length * element_size(dtype), written});
   };
-  for (const auto& [param, grad] : std::span(arrays_).first(count_)) {
-    note(*param, true);
-    if (grad != param) note(*grad, false);
+  const auto note_array = [&](const Array& x, bool written) {
+    note(x.data, span(x.shape, x.strides), x.dtype, written);
+  };
+  for (const RuleTask& task : std::span(tasks_).first(count_)) {
+    if (task.written != nullptr) note_array(*task.written, true);
+    if (task.operands.grad != task.operands.param) note(task.operands.grad, task.numel, task.operands.dtype, false);
+  }
+  for (const StagedCopy& staged : std::span(staged_).first(staged_count_)) {
+    if (!staged.is_param) note_array(*staged.original, false);
   }
   std::ranges::sort(extents_, {}, &Extent::begin);
   const std::byte* end_of_any = nullptr;
@@ -173,8 +176,7 @@ void FusedUpdate::run(Denormals denormals) {
     while (copied_in < staged_count_ && staged_[copied_in].task < first + at_once) copy_in(staged_[copied_in++]);
     run_tasks(std::span(tasks_).subspan(first, at_once), denormals);
     for (; copied_out < copied_in; ++copied_out) {
-      const Staged& staged = staged_[copied_out];
-      if (staged.param.storage) copy(*arrays_[staged.task].first, staged.param);
+      if (const StagedCopy& staged = staged_[copied_out]; staged.is_param) copy(*staged.original, staged.copy);
     }
   }
   staged_.clear();
@@ -182,7 +184,7 @@ void FusedUpdate::run(Denormals denormals) {
 }
 
 double FusedUpdate::sum(Denormals denormals) {
-  for (const Staged& staged : std::span(staged_).first(staged_count_)) copy_in(staged);
+  for (const StagedCopy& staged : std::span(staged_).first(staged_count_)) copy_in(staged);
   const double total = sum_tasks(std::span(tasks_).first(count_), denormals);
   clear();
   return total;
@@ -196,15 +198,18 @@ void FusedUpdate::clear() {
 
 double total_norm(const PoolVector<const Array*>& arrays, double p) {
   if (p != 2) return scaled_norm(arrays, p);
-  const SumOfSquares rule;
+  const InnerProduct rule;
   FusedUpdate fused;
+  fused.reserve(arrays.size());
   for (const Array* each : arrays) fused.add(rule, *each, *each);
   const double squares = fused.sum();
   return is_in_range(squares) ? std::sqrt(squares) : scaled_norm(arrays, p);
 }
 
+double inner(const Tensor& a, const Tensor& b) { return apply_rule(InnerProduct(), array(a), array(b)); }
+
 double norm_of(const Tensor& x) {
-  const double squares = apply(SumOfSquares(), x, x);
+  const double squares = inner(x, x);
   return is_in_range(squares) ? std::sqrt(squares) : scaled_norm(std::array{&array(x)}, 2);
 }
 
@@ -213,7 +218,7 @@ double clip_factor(double norm, double max_norm) {
 }
 
 void mix(const Tensor& x, double keep, const Tensor& other, double weight) {
-  apply(WeightedSum{keep, weight}, x, other);
+  apply_rule(WeightedSum{keep, weight}, array(x), array(other));
 }
 
 }  // namespace xgrad::optim::detail

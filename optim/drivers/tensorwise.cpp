@@ -49,8 +49,7 @@ Tensor Tensorwise::take_step(const Closure& closure) {
 
   // Nothing can fail from here on.
   for (std::size_t i = 0; i < updates.size(); ++i) {
-    const detail::Array& values = array(updates[i].param);
-    if (values.data != array(params[i]).data) store_weight(params[i], states[i], values);
+    store_weight(params[i], states[i], array(updates[i].param));
     *pending[i].state = std::move(states[i]);
   }
   return loss;
