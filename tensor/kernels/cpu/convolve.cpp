@@ -1,13 +1,14 @@
-// Convolution as matrix products. The windows of one image are unfolded a tile at a time, small enough for the cache.
+// Convolution as sums of shifted lines: see `FlatLayout`.
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <xgrad/tensor/internal/convert.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
+#include <xgrad/tensor/kernels/cpu/flat_layout.hpp>
 #include <xgrad/tensor/kernels/cpu/multiply.hpp>
 #include <xgrad/tensor/kernels/product.hpp>
 #include <xgrad/tensor/kernels/reduce.hpp>
-#include <xgrad/tensor/kernels/simd/image.hpp>
 #include <xgrad/tensor/threads.hpp>
 
 namespace xgrad::detail {
@@ -15,176 +16,248 @@ namespace {
 
 using Size = std::int64_t;
 
-/// The sizes of one piece of work: one group of channels of one sample.
+/// A piece of work: one bundle of samples, some groups, and in each of those some of the channels to compute.
 struct Piece {
-  Piece(const Convolution& convolution, const Shape& x, const Shape& y)
-      : channels(x[1] / convolution.groups),
-        height(x[2]),
-        width(x[3]),
-        filters(y[1] / convolution.groups),
-        places(y[2] * y[3]),
-        depth(channels * convolution.windows.down.taps * convolution.windows.across.taps) {}
+  Size first_sample, samples, first_group, groups, first_channel, channels;
 
-  Size input_size() const { return channels * height * width; }
-  Size output_size() const { return filters * places; }
-  Size grain() const { return grain_for_products(std::max<Size>(filters, 8) * places * depth); }
-
-  Size channels, height, width, filters, places, depth;
+  /// Its part of an array that has `each` channels in a group: all of them, or only those to compute.
+  Array whole_groups(const Array& x, Size each) const { return part(x, first_group * each, groups * each); }
+  Array computed(const Array& x, Size each) const {
+    return part(x, first_group * each + first_channel, groups * channels);
+  }
+  Array part(const Array& x, Size first, Size count) const {
+    return narrowed(narrowed(x, 0, first_sample, samples), 1, first, count);
+  }
 };
 
-/// One thread's padded copy of a piece's input, and its tile of unfolded windows.
+/// The sizes of a convolution from `x` to `y`, and its division into pieces.
 template <class T>
-class Unfolder {
- public:
-  Unfolder(const Convolution& convolution, const Piece& piece)
-      : convolution_(convolution),
-        piece_(piece),
-        tile_(tile_size(piece)),
-        // An odd number of cache lines, so that the rows spread over all of the cache's sets.
-        step_(((tile_ + slack) / 16 | 1) * 16),
-        padded_({piece.channels * windows().down.size * windows().across.size + slack}, dtype_of<T>),
-        rows_({piece.depth, step_}, dtype_of<T>) {
-    clear();
+struct Work {
+  Work(const Convolution& geometry, const Shape& x, const Shape& y)
+      : layout(geometry.windows, x, y, loops.lanes_in_pack),
+        samples(x[0]),
+        groups(geometry.groups),
+        channels(x[1] / groups),
+        filters(y[1] / groups),
+        taps(geometry.windows.down.taps * geometry.windows.across.taps),
+        places(y[2] * y[3]),
+        bundles((samples - 1) / layout.bundle() + 1),
+        // Narrow groups, as in a depthwise convolution, go several at a time.
+        groups_at_once(
+            std::clamp<Size>(16384 / ((channels * layout.phases() + filters) * layout.line_step()), 1, groups)),
+        batches((groups - 1) / groups_at_once + 1),
+        is_pointwise(taps == 1 && geometry.windows.down.size == x[2] && geometry.windows.across.size == x[3] &&
+                     places == x[2] * x[3] && places >= 64 && filters > 1) {}
+
+  /// Into how many shares to cut `count` channels, so that `jobs` pieces become enough for the threads.
+  Size shares(Size jobs, Size count) const {
+    return groups_at_once > 1 ? 1
+                              : std::clamp<Size>(get_num_threads() / std::gcd<Size>(jobs, get_num_threads()), 1,
+                                                 jobs >= 4 * get_num_threads() ? 1 : (count + 11) / 12);
   }
 
-  void clear() const { std::fill_n(padded_.as<T>(), padded_.numel, 0); }
-
-  /// Calls `body(first place, count)` for each tile.
-  template <class Body>
-  void for_tiles(const Body& body) const {
-    for (Size first = 0; first < piece_.places; first += tile_) body(first, std::min(tile_, piece_.places - first));
+  Piece piece(Size bundle, Size batch, Size share, Size shares, Size count) const {
+    const Size sample = bundle * layout.bundle(), group = batch * groups_at_once;
+    return {sample,
+            std::min(layout.bundle(), samples - sample),
+            group,
+            std::min(groups_at_once, groups - group),
+            count * share / shares,
+            count * (share + 1) / shares - count * share / shares};
   }
 
-  void load(const T* x) const {
-    for (Size c = 0; c < piece_.channels; ++c) {
-      product_loops.of<T>().copy(interior(c), windows().across.size,
-                                 {x + c * piece_.height * piece_.width, piece_.width, 1}, piece_.height, piece_.width);
+  /// The grain for `jobs` equal parts of the whole.
+  Size grain(Size jobs) const {
+    return grain_for_products(samples * groups * std::max<Size>(filters, 8) * channels * taps * places / jobs);
+  }
+
+  /// Calls `body(piece, lines to read, lines to write)` for all pieces, where `count` channels of a group are computed.
+  void for_pieces(Size count, Size lines_read, Size lines_written, const auto& body) const {
+    const Size cuts = shares(bundles * batches, count), jobs = bundles * batches * cuts;
+    parallel_for(jobs, grain(jobs), [&](Size begin, Size end) {
+      const Array read = layout.make_lines(groups_at_once * lines_read, dtype_of<T>, true);
+      const Array written = layout.make_lines(groups_at_once * lines_written, dtype_of<T>, false);
+      for (Size i = begin; i < end; ++i)
+        body(piece(i / cuts / batches, i / cuts % batches, i % cuts, cuts, count), read, written);
+    });
+  }
+
+  /// What an output sums: each tap of each channel of its group.
+  PoolVector<Term> terms() const {
+    PoolVector<Term> all;
+    all.reserve(channels * layout.taps().size());
+    for (Size c = 0; c < channels; ++c) {
+      for (const auto& tap : layout.taps())
+        all.push_back({c * taps + tap.index, (c * layout.phases() + tap.phase) * layout.line_step() + tap.shift});
     }
+    return all;
   }
 
-  void store(T* x) const {
-    for (Size c = 0; c < piece_.channels; ++c) {
-      product_loops.of<T>().copy(x + c * piece_.height * piece_.width, piece_.width,
-                                 {interior(c), windows().across.size, 1}, piece_.height, piece_.width);
-    }
+  void load_input(const Array& lines, const Array& part) const {
+    for (Size phase = 0; phase < layout.phases(); ++phase)
+      copy(layout.phase_in(lines, part, phase), layout.phase_of(part, phase));
   }
 
-  /// The tile as a matrix of [depth, count].
-  Matrix<T> im2col(Size first, Size count) const {
-    image_loops.of<T>().im2col(rows_.as<T>(), step_, padded_.as<T>(), piece_.channels, windows(), first, count);
-    return {rows_.as<T>(), step_, 1};
+  /// The sums of group `g` of a piece, from the input's lines to the output's.
+  Correlation<T> sums(const Piece& piece, Size g, const Array& x_lines, const Array& y_lines, T* weight,
+                      const PoolVector<Term>& all) const {
+    const Size step = layout.line_step();
+    return {piece.channels,
+            y_lines.as<T>() + g * filters * step,
+            step,
+            weight + ((piece.first_group + g) * filters + piece.first_channel) * channels * taps,
+            channels * taps,
+            x_lines.as<T>() + g * channels * layout.phases() * step,
+            all,
+            layout.output_runs()};
   }
 
-  /// Adds `a b`, a matrix of [depth, count], to the padded planes.
-  void col2im(Matrix<T> a, Matrix<T> b, Size first, Size count) const {
-    multiply<T>({piece_.depth, count, piece_.filters, a, b, rows_.as<T>(), step_});
-    image_loops.of<T>().col2im(padded_.as<T>(), rows_.as<T>(), step_, piece_.channels, windows(), first, count);
+  /// A 1 by 1 convolution of large planes is a plain product. This calls `body(x, y, weight)` for samples [first, last)
+  /// and each group, with the offsets of the three matrices.
+  void for_products(Size first, Size last, const auto& body) const {
+    for (Size i = first * groups; i < last * groups; ++i)
+      body(i * channels * places, i * filters * places, i % groups * filters * channels);
   }
 
- private:
-  static constexpr Size slack = ImageLoops<T>::slack;
-
-  static Size tile_size(const Piece& piece) {
-    const Size most = std::clamp<Size>((Size{1} << 17) / Size{sizeof(T)} / piece.depth, 128, 1024);
-    const Size tiles = (piece.places + most - 1) / most;
-    return ((piece.places + tiles - 1) / tiles + 15) / 16 * 16;
-  }
-
-  const Windows& windows() const { return convolution_.windows; }
-  T* interior(Size channel) const {
-    return padded_.as<T>() + (channel * windows().down.size + windows().down.padding) * windows().across.size +
-           windows().across.padding;
-  }
-
-  const Convolution& convolution_;
-  const Piece& piece_;
-  Size tile_;
-  Size step_;
-  Array padded_;
-  Array rows_;
+  const ConvolveLoops<T>& loops = convolve_loops.of<T>();
+  FlatLayout layout;
+  Size samples, groups, channels, filters, taps, places, bundles, groups_at_once, batches;
+  bool is_pointwise;
 };
 
-void run_convolve(Output out, const Array& x, const Array& weight, const Array& bias, const Convolution& geometry) {
-  const Array& y = out;
-  if (y.numel == 0) return;
-  const Size groups = geometry.groups;
-  const Piece piece(geometry, x.shape, y.shape);
-  visit_real(y.dtype, [&]<class T>() {
-    parallel_for(x.shape[0] * groups, piece.grain(), [&](Size begin, Size end) {
-      const Unfolder<T> unfolder(geometry, piece);
-      for (Size i = begin; i < end; ++i) {
-        const Size filter = i % groups * piece.filters;
-        const Matrix<T> start{bias.storage ? bias.as<T>() + filter : nullptr, 1, 0};
-        unfolder.load(x.as<T>() + i * piece.input_size());
-        unfolder.for_tiles([&](Size first, Size count) {
-          multiply<T>({piece.filters,
-                       count,
-                       piece.depth,
-                       {weight.as<T>() + filter * piece.depth, piece.depth, 1},
-                       unfolder.im2col(first, count),
-                       y.as<T>() + i * piece.output_size() + first,
-                       piece.places,
-                       start});
-        });
-      }
+template <class T>
+void convolve_as(const Work<T>& w, const Array& y, const Array& x, T* weight, const T* bias) {
+  if (w.is_pointwise) {
+    return parallel_for(w.samples, w.grain(w.samples), [&](Size begin, Size end) {
+      w.for_products(begin, end, [&](Size in, Size out, Size at) {
+        multiply<T>({w.filters,
+                     w.places,
+                     w.channels,
+                     {weight + at, w.channels, 1},
+                     {x.as<T>() + in, w.places, 1},
+                     y.as<T>() + out,
+                     w.places,
+                     Matrix<T>{bias, 1, 0}.from(at / w.channels, 0)});
+      });
     });
-  });
+  }
+  const PoolVector<Term> terms = w.terms();
+  w.for_pieces(w.filters, w.channels * w.layout.phases(), w.filters,
+               [&](const Piece& piece, const Array& x_lines, const Array& y_lines) {
+                 w.load_input(x_lines, piece.whole_groups(x, w.channels));
+                 for (Size g = 0; g < piece.groups; ++g) {
+                   w.loops.correlate(
+                       w.sums(piece, g, x_lines, y_lines, weight, terms),
+                       bias != nullptr ? bias + (piece.first_group + g) * w.filters + piece.first_channel : nullptr);
+                 }
+                 const Array part = piece.computed(y, w.filters);
+                 copy(part, w.layout.output_in(y_lines, part));
+               });
 }
 
-void run_convolve_input_gradient(Output out, const Array& d_y, const Array& weight, const Convolution& geometry) {
-  const Array& d_x = out;
-  if (d_x.numel == 0 || d_y.numel == 0) return fill(d_x, 0);
-  const Size groups = geometry.groups;
-  const Piece piece(geometry, d_x.shape, d_y.shape);
-  visit_real(d_x.dtype, [&]<class T>() {
-    parallel_for(d_x.shape[0] * groups, piece.grain(), [&](Size begin, Size end) {
-      const Unfolder<T> unfolder(geometry, piece);
-      for (Size i = begin; i < end; ++i) {
-        const Matrix<T> filters{weight.as<T>() + i % groups * piece.filters * piece.depth, piece.depth, 1};
-        if (i > begin) unfolder.clear();
-        unfolder.for_tiles([&](Size first, Size count) {
-          unfolder.col2im(filters.t(), {d_y.as<T>() + i * piece.output_size() + first, piece.places, 1}, first, count);
-        });
-        unfolder.store(d_x.as<T>() + i * piece.input_size());
-      }
+template <class T>
+void input_gradient_as(const Work<T>& w, const Array& d_x, const Array& d_y, T* weight) {
+  if (w.is_pointwise) {
+    return parallel_for(w.samples, w.grain(w.samples), [&](Size begin, Size end) {
+      w.for_products(begin, end, [&](Size in, Size out, Size at) {
+        multiply<T>({w.channels,
+                     w.places,
+                     w.filters,
+                     {weight + at, 1, w.channels},
+                     {d_y.as<T>() + out, w.places, 1},
+                     d_x.as<T>() + in,
+                     w.places});
+      });
     });
-  });
-}
-
-void run_convolve_weight_gradient(Output out, const Array& x, const Array& d_y, const Convolution& geometry) {
-  const Array& d_weight = out;
-  if (d_weight.numel == 0 || d_y.numel == 0) return fill(d_weight, 0);
-  const Size groups = geometry.groups;
-  const Piece piece(geometry, x.shape, d_y.shape);
-  const Size samples = x.shape[0];
-  // Each part of the batch is summed into a gradient of its own, transposed so that the unfolded rows need not be. The
-  // parts do not depend on the threads. A large weight has one, whose products the threads share instead.
-  const Size most_parts = d_weight.numel <= (1 << 17) ? std::min<Size>(samples, 16) : 1;
-  const auto parts = static_cast<Size>(
-      std::bit_floor<std::uint64_t>(std::clamp<Size>(samples * groups / piece.grain(), 1, most_parts)));
-  const Array sums({parts, groups, piece.depth, piece.filters}, x.dtype);
-  visit_real(x.dtype, [&]<class T>() {
-    parallel_for(parts, 1, [&](Size begin, Size end) {
-      const Unfolder<T> unfolder(geometry, piece);
-      for (Size part = begin; part < end; ++part) {
-        const Size start = samples * part / parts * groups;
-        for (Size i = start; i < samples * (part + 1) / parts * groups; ++i) {
-          T* sum = sums.as<T>() + (part * groups + i % groups) * piece.depth * piece.filters;
-          unfolder.load(x.as<T>() + i * piece.input_size());
-          unfolder.for_tiles([&](Size first, Size count) {
-            const Matrix<T> g{d_y.as<T>() + i * piece.output_size() + first, piece.places, 1};
-            multiply(
-                Product<T>{piece.depth, piece.filters, count, unfolder.im2col(first, count), g.t(), sum, piece.filters}
-                    .adding(i >= start + groups || first > 0));
-          });
+  }
+  const Size phases = w.layout.phases(), step = w.layout.line_step();
+  // A phase of the input sums its own taps of each filter, shifted the other way.
+  PoolVector<PoolVector<Term>> terms(phases);
+  for (Size f = 0; f < w.filters; ++f) {
+    for (const auto& tap : w.layout.taps())
+      terms[tap.phase].push_back({f * w.channels * w.taps + tap.index, f * step - tap.shift});
+  }
+  w.for_pieces(
+      w.channels, w.filters, w.channels * phases, [&](const Piece& piece, const Array& y_lines, const Array& x_lines) {
+        const Array incoming = piece.whole_groups(d_y, w.filters);
+        copy(w.layout.output_in(y_lines, incoming), incoming);
+        const Array part = piece.computed(d_x, w.channels);
+        if (!w.layout.covers_input()) fill(part, 0);
+        for (Size phase = 0; phase < phases; ++phase) {
+          for (Size g = 0; g < piece.groups; ++g) {
+            T* const filters =
+                weight + ((piece.first_group + g) * w.filters * w.channels + piece.first_channel) * w.taps;
+            w.loops.correlate(
+                {piece.channels, x_lines.as<T>() + (g * w.channels * phases + phase) * step, phases * step, filters,
+                 w.taps, y_lines.as<T>() + g * w.filters * step, terms[phase], w.layout.input_runs(phase)},
+                nullptr);
+          }
+          copy(w.layout.phase_of(part, phase), w.layout.phase_in(x_lines, part, phase));
         }
+      });
+}
+
+template <class T>
+void weight_gradient_as(const Work<T>& w, const Array& d_weight, const Array& x, const Array& d_y) {
+  // Each part of the batch is summed into a gradient of its own. The parts do not depend on the threads. A large weight
+  // has one, and the threads share its filters instead.
+  const Size units = w.is_pointwise ? w.samples : w.bundles;
+  const Size most_parts = d_weight.numel <= (1 << 17) ? std::min<Size>(units, 16) : 1;
+  const auto parts =
+      static_cast<Size>(std::bit_floor<std::uint64_t>(std::clamp<Size>(units / w.grain(units), 1, most_parts)));
+  const Array sums = parts > 1 ? Array({parts, d_weight.numel}, x.dtype) : d_weight;
+  fill(sums, 0);
+  const PoolVector<Term> terms = w.terms();
+  const Size batches = w.is_pointwise ? 1 : w.batches;
+  const Size cuts = w.is_pointwise ? 1 : w.shares(parts * batches, w.filters), jobs = parts * batches * cuts;
+  parallel_for(jobs, w.grain(jobs), [&](Size begin, Size end) {
+    const Size room = w.is_pointwise ? 0 : w.groups_at_once;
+    const Array x_lines = w.layout.make_lines(room * w.channels * w.layout.phases(), x.dtype, true);
+    const Array y_lines = w.layout.make_lines(room * w.filters, x.dtype, true);
+    for (Size i = begin; i < end; ++i) {
+      const Size part = i / cuts / batches, first = units * part / parts, last = units * (part + 1) / parts;
+      T* const sum = sums.as<T>() + part * d_weight.numel;
+      w.for_products(first, w.is_pointwise ? last : first, [&](Size in, Size out, Size at) {
+        multiply(Product<T>{w.filters,
+                            w.channels,
+                            w.places,
+                            {d_y.as<T>() + out, w.places, 1},
+                            {x.as<T>() + in, 1, w.places},
+                            sum + at,
+                            w.channels}
+                     .adding());
+      });
+      for (Size bundle = first; bundle < last && !w.is_pointwise; ++bundle) {
+        const Piece piece = w.piece(bundle, i / cuts % batches, i % cuts, cuts, w.filters);
+        // The samples that a last bundle lacks must add nothing.
+        if (piece.samples < w.layout.bundle() && w.bundles > 1) fill(x_lines, 0), fill(y_lines, 0);
+        const Array incoming = piece.computed(d_y, w.filters);
+        w.load_input(x_lines, piece.whole_groups(x, w.channels));
+        copy(w.layout.output_in(y_lines, incoming), incoming);
+        for (Size g = 0; g < piece.groups; ++g) w.loops.add_to_filters(w.sums(piece, g, x_lines, y_lines, sum, terms));
       }
-    });
+    }
   });
-  const Shape shape{groups, piece.filters, piece.depth};
-  const Array total = parts > 1 ? Array({1, groups, piece.depth, piece.filters}, x.dtype) : sums;
-  if (parts > 1) kernels::reduce(Reducer::sum, total, sums);
-  copy(reshaped(d_weight, shape), {total, shape, {piece.filters * piece.depth, 1, piece.filters}});
+  if (parts > 1) kernels::reduce(Reducer::sum, reshaped(d_weight, {1, d_weight.numel}), sums);
+}
+
+void run_convolve(Output y, const Array& x, const Array& weight, const Array& bias, const Convolution& geometry) {
+  if (y->numel == 0) return;
+  visit_real(x.dtype, [&]<class T>() {
+    convolve_as<T>({geometry, x.shape, y->shape}, y, x, weight.as<T>(), bias.as<T>());
+  });
+}
+
+void run_convolve_input_gradient(Output d_x, const Array& d_y, const Array& weight, const Convolution& geometry) {
+  if (d_x->numel == 0 || d_y.numel == 0) return fill(d_x, 0);
+  visit_real(d_y.dtype, [&]<class T>() {
+    input_gradient_as<T>({geometry, d_x->shape, d_y.shape}, d_x, d_y, weight.as<T>());
+  });
+}
+
+void run_convolve_weight_gradient(Output d_weight, const Array& x, const Array& d_y, const Convolution& geometry) {
+  if (d_weight->numel == 0 || d_y.numel == 0) return fill(d_weight, 0);
+  visit_real(x.dtype, [&]<class T>() { weight_gradient_as<T>({geometry, x.shape, d_y.shape}, d_weight, x, d_y); });
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <xgrad/tensor/internal/convert.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
 #include <xgrad/tensor/kernels/layers.hpp>
-#include <xgrad/tensor/kernels/simd/image.hpp>
+#include <xgrad/tensor/kernels/simd/pool.hpp>
 #include <xgrad/tensor/threads.hpp>
 
 namespace xgrad::detail {
@@ -24,8 +24,8 @@ void run_max_pool(Output y, Output winners, const Array& x, const Windows& windo
   visit_real(x.dtype, [&]<class T>() {
     auto* const found = winners->as<Place<T>>();
     parallel_for(x.numel / size, grain_for(size), [&](Size begin, Size end) {
-      image_loops.of<T>().max_pool(y->as<T>() + begin * places, found != nullptr ? found + begin * places : nullptr,
-                                   x.as<T>() + begin * size, end - begin, windows);
+      pool_loops.of<T>().max_pool(y->as<T>() + begin * places, found != nullptr ? found + begin * places : nullptr,
+                                  x.as<T>() + begin * size, end - begin, windows);
       if (found == nullptr || windows.down.padding + windows.across.padding == 0) return;
       // In a window that is all -inf the first tap has won, but the padding must not take the gradient.
       for (Size i = begin * places; i < end * places; ++i) {

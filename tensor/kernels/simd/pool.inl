@@ -1,5 +1,3 @@
-static_assert(2 * lanes <= ImageLoops<Lane>::slack);
-
 /// Reads `count` numbers that lie `stride` apart. `known` is the stride if that is 1 or 2, and else 0. With `roomy`,
 /// two whole packs are readable.
 template <int known>
@@ -11,57 +9,6 @@ HWY_INLINE Pack load_strided(const Lane* from, Size stride, Size count, bool roo
   Lane values[lanes] = {};
   for (Size i = 0; i < std::min(count, lanes); ++i) values[i] = from[i * stride];
   return load(values);
-}
-
-/// Calls `body(offset in the planes, offset in the rows, length)` for the runs of places, in the order of the rows.
-template <class Body>
-HWY_INLINE void for_runs(const Windows& windows, Size step, Size channels, Size first_place, Size count,
-                         const Body& body) {
-  const Slide down = windows.down;
-  const Slide across = windows.across;
-  const Size width = across.places();
-  const Size first_column = first_place % width;
-  const Size top = first_place / width * down.stride;
-  const Size head = std::min(count, width - first_column);
-  const Size line_step = down.stride * across.size;
-  Size row = 0;
-  for (Size channel = 0; channel < channels; ++channel) {
-    for (Size i = 0; i < down.taps; ++i) {
-      for (Size j = 0; j < across.taps; ++j, row += step) {
-        Size line = (channel * down.size + top + i * down.dilation) * across.size + j * across.dilation;
-        body(line + first_column * across.stride, row, head);
-        Size done = head;
-        for (; done + width <= count; done += width) body(line += line_step, row + done, width);
-        if (done < count) body(line + line_step, row + done, count - done);
-      }
-    }
-  }
-}
-
-template <int known>
-void im2col(Lane* rows, Size step, const Lane* planes, Size channels, const Windows& windows, Size first_place,
-            Size count) {
-  const Size stride = known != 0 ? known : windows.across.stride;
-  for_runs(windows, step, channels, first_place, count, [=](Size from, Size to, Size length) XGRAD_INLINE_LAMBDA {
-    // What spills past a run is overwritten by the next.
-    for (Size i = 0; i < length; i += lanes) {
-      store(load_strided<known>(planes + from + i * stride, stride, length - i, true), rows + to + i);
-    }
-  });
-}
-
-void col2im(Lane* planes, const Lane* rows, Size step, Size channels, const Windows& windows, Size first_place,
-            Size count) {
-  const Size stride = windows.across.stride;
-  for_runs(windows, step, channels, first_place, count, [=](Size to, Size from, Size length) XGRAD_INLINE_LAMBDA {
-    if (stride > 1) {
-      for (Size i = 0; i < length; ++i) planes[to + i * stride] += rows[from + i];
-      return;
-    }
-    for_packs(length, [&](Size i, Size n) XGRAD_INLINE_LAMBDA {
-      store(load(planes + to + i) + pad(load(rows + from + i), n, 0), planes + to + i);
-    });
-  });
 }
 
 template <int known>
@@ -107,17 +54,9 @@ void max_pool(Lane* out, Place<Lane>* winners, const Lane* planes, Size channels
   }
 }
 
-void any_im2col(Lane* rows, Size step, const Lane* planes, Size channels, const Windows& windows, Size first_place,
-                Size count) {
-  const Size stride = windows.across.stride;
-  (stride == 1   ? im2col<1>
-   : stride == 2 ? im2col<2>
-                 : im2col<0>)(rows, step, planes, channels, windows, first_place, count);
-}
-
 void any_max_pool(Lane* out, Place<Lane>* winners, const Lane* planes, Size channels, const Windows& windows) {
   const Size stride = windows.across.stride;
   (stride == 1 ? max_pool<1> : stride == 2 ? max_pool<2> : max_pool<0>)(out, winners, planes, channels, windows);
 }
 
-constexpr ImageLoops<Lane> table{any_im2col, col2im, any_max_pool};
+constexpr PoolLoops<Lane> table{any_max_pool};
