@@ -16,11 +16,15 @@ struct FusedResult {
 };
 
 /// The inputs in float32 or float64, and contiguous if asked; nothing if they all are already.
-PoolVector<Tensor> prepare_inputs(TensorList inputs, bool contiguous);
+/// Those whose bits are set in `as_given` are left alone.
+PoolVector<Tensor> prepare_inputs(TensorList inputs, bool contiguous, unsigned as_given);
 
 /// A backward pass that can itself be differentiated: runs `composite` on the first `count` saved tensors, which are
 /// the op's inputs, and gives them its gradients.
 void backward_through(Backward& pass, std::size_t count, const std::function<Tensor(TensorList)>& composite);
+
+/// `x @ weight.t() + bias`, for shapes that have been checked. The bias is contiguous or undefined.
+Tensor affine(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias);
 
 /// Gives an input the product of `a`, or of its transpose, and `b`, as `kernels::product` sees them. Unless it is to be
 /// recorded, it is computed straight into the input's gradient.
@@ -29,7 +33,8 @@ void give_product(Backward& pass, std::size_t input, const Tensor& a, const Tens
 /// Runs an op that has kernels of its own, on inputs of which some may be undefined. The op is a small struct:
 ///
 /// - `FusedResult forward(TensorList in) const` gets floats in float32 or float64, and all tensors contiguous, unless
-///   there is a member `takes_strides`. The output is narrowed again to the dtype of the first input.
+///   there is a member `takes_strides`. The output is narrowed again to the dtype of the first input. A member
+///   `reads_narrow` names an input that its kernels read in 16 bits.
 /// - `void backward(Backward& pass) const` gets a contiguous gradient on the same terms.
 /// - `Tensor composite(TensorList in) const` is the same function in ordinary ops. It gives the higher derivatives, so
 ///   `backward` runs only with grad mode off. The inputs are saved for it, before those of `forward`. An op without one
@@ -40,7 +45,9 @@ Tensor fused(const char* name, const FusedOp& op, TensorList inputs) {
   constexpr bool contiguous = !requires { FusedOp::takes_strides; };
   constexpr bool has_composite = requires { op.composite(inputs); };
   const OpScope scope(name);
-  if (const PoolVector<Tensor> prepared = prepare_inputs(inputs, contiguous); !prepared.empty()) {
+  unsigned as_given = 0;
+  if constexpr (requires { FusedOp::reads_narrow; }) as_given = 1U << FusedOp::reads_narrow;
+  if (const PoolVector<Tensor> prepared = prepare_inputs(inputs, contiguous, as_given); !prepared.empty()) {
     return fused(name, op, prepared).to(inputs[0].dtype());
   }
   if constexpr (requires { op.has_kernel(inputs); }) {

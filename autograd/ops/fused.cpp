@@ -1,5 +1,4 @@
 #include <xgrad/autograd/internal/fused.hpp>
-#include <xgrad/tensor/kernels/product.hpp>
 
 namespace xgrad::detail {
 
@@ -14,27 +13,16 @@ DType common_floating_dtype(const char* op, const Tensor& x, TensorList others) 
   return dtype;
 }
 
-PoolVector<Tensor> prepare_inputs(TensorList inputs, bool contiguous) {
+PoolVector<Tensor> prepare_inputs(TensorList inputs, bool contiguous, unsigned as_given) {
   PoolVector<Tensor> prepared;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Tensor& x = inputs[i];
-    const bool is_narrow = x.defined() && element_size(x.dtype()) == 2;
+    const bool is_narrow = x.defined() && element_size(x.dtype()) == 2 && ((as_given >> i) & 1U) == 0;
     if (!is_narrow && (!x.defined() || !contiguous || x.is_contiguous())) continue;
     for (std::size_t j = prepared.size(); j < inputs.size(); ++j) prepared.push_back(inputs[j]);
     prepared[i] = is_narrow ? x.to(float32) : x.clone();
   }
   return prepared;
-}
-
-void give_product(Backward& pass, std::size_t input, const Tensor& a, const Tensor& b, bool transpose_a) {
-  if (is_grad_enabled()) {
-    const auto rows = [](const Tensor& x) {
-      return x.reshape({size_between(x.shape(), 0, x.dim() - 1), x.shape()[-1]});
-    };
-    return pass.give(input, transpose_a ? matmul(rows(a).t(), rows(b)) : matmul(a, b));
-  }
-  const auto [buffer, fresh] = gradient_target(pass, input);
-  kernels::product(array(buffer), array(a), array(b), no_array, {.transpose_a = transpose_a, .accumulate = !fresh});
 }
 
 void backward_through(Backward& pass, std::size_t count, const std::function<Tensor(TensorList)>& composite) {

@@ -41,6 +41,29 @@ struct Matmul {
   }
 };
 
+/// The inputs are the tensor, the weight and the bias.
+struct Affine {
+  static constexpr bool takes_strides = true;
+  static constexpr unsigned reads_narrow = 1;
+
+  static FusedResult forward(TensorList in) {
+    const Tensor &x = in[0], &weight = in[1], &bias = in[2];
+    Shape shape = x.shape();
+    shape[-1] = weight.shape()[0];
+    Tensor y = make_tensor(shape, x.dtype());
+    kernels::product(array(y), array(x), array(weight), array_or_none(bias), {.transpose_b = true});
+    return {std::move(y), {is_tracked(weight) ? x : no_tensor, is_tracked(x) ? weight : no_tensor}};
+  }
+
+  static void backward(Backward& pass) {
+    if (pass.grad().dim() != 2) make_gradient_contiguous(pass);
+    if (pass.needs(1)) give_product(pass, 1, pass.grad(), pass.saved(0), /*transpose_a=*/true);
+    pass.give(2, pass.grad());
+    // Last, so that the next op finds this gradient in the cache.
+    if (pass.needs(0)) give_product(pass, 0, pass.grad(), pass.saved(1), /*transpose_a=*/false);
+  }
+};
+
 void check_ranks(const char* op, const Tensor& a, std::int64_t a_rank, const Tensor& b, std::int64_t b_rank) {
   if (array(op, a).dim() != a_rank || array(op, b).dim() != b_rank) {
     fail("{}: expected {} and {} dimensions, but the shapes are {} and {}", op, a_rank, b_rank, a.shape(),
@@ -49,6 +72,21 @@ void check_ranks(const char* op, const Tensor& a, std::int64_t a_rank, const Ten
 }
 
 }  // namespace
+
+void detail::give_product(Backward& pass, std::size_t input, const Tensor& a, const Tensor& b, bool transpose_a) {
+  if (is_grad_enabled()) {
+    const auto rows = [](const Tensor& x) {
+      return x.reshape({size_between(x.shape(), 0, x.dim() - 1), x.shape()[-1]});
+    };
+    return pass.give(input, transpose_a ? matmul(rows(a).t(), rows(b)) : matmul(a, b.to(a.dtype())));
+  }
+  const auto [buffer, fresh] = gradient_target(pass, input);
+  kernels::product(array(buffer), array(a), array(b), no_array, {.transpose_a = transpose_a, .accumulate = !fresh});
+}
+
+Tensor detail::affine(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  return fused(op, Affine(), {x, weight, bias});
+}
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
   const OpScope scope("matmul");
@@ -61,9 +99,12 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   }
   if (dtype != b.dtype() || dtype == boolean) fail("matmul: cannot multiply {} by {}", dtype, b.dtype());
 
+  // That op reads its matrix in 16 bits.
+  if (element_size(dtype) == 2 && left.size() == 2 && right.size() == 1) return affine("matmul", b, a, {});
   if (right.size() == 1) return matmul(a, b.unsqueeze(1)).squeeze(-1);
   if (left.size() == 1) return matmul(a.unsqueeze(0), b).squeeze(-2);
   if (dtype < int64) return matmul(a.to(int64), b.to(int64)).to(dtype);
+  if (element_size(dtype) == 2 && right.size() == 2) return affine("matmul", a, b.t(), {});
   // One tall product is faster than a batch of them, and sums the gradient of `b` on the way.
   if (right.size() == 2 && left.size() > 2) return matmul(a.flatten(0, -2), b).unflatten(0, leading(left, 1));
   return fused("matmul", Matmul{is_by_columns(a), is_by_columns(b)}, {a, b});

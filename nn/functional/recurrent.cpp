@@ -7,15 +7,9 @@ namespace xgrad {
 
 using namespace detail;
 
-Tensor detail::gru_step(const Tensor& from_input, const Tensor& from_state, const Tensor& h) {
-  const std::int64_t size = h.size(-1);
-  const Tensor gates = sigmoid(from_input.narrow(-1, 0, 2 * size) + from_state.narrow(-1, 0, 2 * size));
-  const Tensor reset = gates.narrow(-1, 0, size);
-  const Tensor candidate = tanh(from_input.narrow(-1, 2 * size, size) + reset * from_state.narrow(-1, 2 * size, size));
-  return lerp(candidate, h, gates.narrow(-1, size, size));
-}
-
 namespace {
+
+Tensor batched(const Tensor& rows) { return rows.dim() == 2 ? rows : rows.unsqueeze(0); }
 
 void check_cell(const char* op, std::int64_t gates, const Tensor& x, const Tensor& h, const Tensor& c,
                 const Tensor& w_ih, const Tensor& w_hh, const Tensor& b_ih, const Tensor& b_hh) {
@@ -45,7 +39,6 @@ nn::LSTMState nn::lstm_cell(const Tensor& x, const Tensor& h, const Tensor& c, c
                             const Tensor& b_ih, const Tensor& b_hh) {
   check_cell("lstm_cell", 4, x, h, c, w_ih, w_hh, b_ih, b_hh);
   const Tensor bias = !b_ih.defined() ? b_hh : !b_hh.defined() ? b_ih : b_ih + b_hh;
-  const auto batched = [](const Tensor& rows) { return rows.dim() == 2 ? rows : rows.unsqueeze(0); };
   const Tensor states =
       lstm_sequence(batched(x).unsqueeze(0), batched(h), batched(c), w_ih, w_hh, bias, /*reverse=*/false);
   // Copies, so that a write into one does not count as a change of the other.
@@ -55,7 +48,7 @@ nn::LSTMState nn::lstm_cell(const Tensor& x, const Tensor& h, const Tensor& c, c
 Tensor nn::gru_cell(const Tensor& x, const Tensor& h, const Tensor& w_ih, const Tensor& w_hh, const Tensor& b_ih,
                     const Tensor& b_hh) {
   check_cell("gru_cell", 3, x, h, h, w_ih, w_hh, b_ih, b_hh);
-  return gru_step(linear(x, w_ih, b_ih), linear(h, w_hh, b_hh), h);
+  return gru_sequence(batched(x).unsqueeze(0), batched(h), w_ih, w_hh, b_ih, b_hh, /*reverse=*/false).view_as(h);
 }
 
 }  // namespace xgrad

@@ -16,17 +16,18 @@ Reduction reduction_named(const char* op, std::string_view name);
 Tensor class_cross_entropy(const char* op, const Tensor& logits, const Tensor& target, const Tensor& weight,
                            std::int64_t ignore_index, double label_smoothing, Reduction reduction);
 
-/// An LSTM's walk over `x` of [L, N, inputs], with L above 0, from `h` and `c` of [N, H]. The bias is the sum of the
-/// layer's two, or undefined. The result is [L + 1, N, H]: the hidden state at each step, and then the last cell state.
-Tensor lstm_sequence(const Tensor& x, const Tensor& h, const Tensor& c, const Tensor& w_ih, const Tensor& w_hh,
-                     const Tensor& bias, bool reverse);
-
 /// Checks the probability, and unless it is 0 draws the key of a mask from the default generator.
 Tensor draw_dropout_key(const char* op, double probability);
 /// Dropout with the mask of a key.
 Tensor apply_dropout(const Tensor& x, const Tensor& key, double probability);
 
-/// A GRU's next state, from the input's and the state's parts of the gates r, z and n, each [N, 3H].
-Tensor gru_step(const Tensor& from_input, const Tensor& from_state, const Tensor& h);
+/// An LSTM's walk over `x` of [L, N, inputs], with L above 0, from `h` and `c` of [N, H]. The bias is the sum of the
+/// layer's two, or undefined. The result is [L + 1, N, H]: the hidden state at each step, and then the last cell state.
+Tensor lstm_sequence(const Tensor& x, const Tensor& h, const Tensor& c, const Tensor& w_ih, const Tensor& w_hh,
+                     const Tensor& bias, bool reverse);
+
+/// The same for a GRU, whose result is [L, N, H].
+Tensor gru_sequence(const Tensor& x, const Tensor& h, const Tensor& w_ih, const Tensor& w_hh, const Tensor& b_ih,
+                    const Tensor& b_hh, bool reverse);
 
 }  // namespace xgrad::detail

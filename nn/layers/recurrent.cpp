@@ -57,13 +57,9 @@ Tensor Recurrent::sweep(const Weights& weights, const Tensor& x, bool reverse, T
     c = states[length];
     return states.narrow(0, 0, length);
   }
-  // The input's part of every step is one large product.
-  std::vector<Tensor> steps = nn::linear(x, *weights.input, bias).unbind(0);
-  for (std::int64_t i = 0; i < length; ++i) {
-    Tensor& step = steps[reverse ? length - 1 - i : i];
-    step = h = gru_step(step, nn::linear(h, *weights.hidden, *weights.hidden_bias), h);
-  }
-  return stack(steps);
+  Tensor states = gru_sequence(x, h, *weights.input, *weights.hidden, bias, *weights.hidden_bias, reverse);
+  h = states[reverse ? 0 : -1];
+  return states;
 }
 
 std::array<Tensor, 3> Recurrent::run(const Tensor& x, const Tensor& h_0, const Tensor& c_0) {

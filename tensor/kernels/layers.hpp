@@ -81,6 +81,15 @@ extern const Kernel<void(Output d_gates, Output d_h, Output d_c, const Array& g,
                          const Array& c, const Array& w_hh, bool reverse)>
     lstm_backward;
 
+/// A GRU's walk, on the same terms. `from_state`, [L, N, 3H] like `gates`, gets the state's part of them, and `states`
+/// is [L, N, H]. `b_hh` may be `no_array`. `earlier` has the state before each step.
+extern const Kernel<void(Output states, Output from_state, Output gates, const Array& h, const Array& w_hh,
+                         const Array& b_hh, bool reverse)>
+    gru;
+extern const Kernel<void(Output d_gates, Output d_from_state, Output d_h, const Array& g, const Array& gates,
+                         const Array& from_state, const Array& earlier, const Array& w_hh, bool reverse)>
+    gru_backward;
+
 /// Of logits [N, C] and int64 classes [N], which it checks; N may be 0. `loss` has one for each row, or is a scalar.
 /// `totals`, [N, 2], are for the backward kernel. `weight` is [C] or `no_array`.
 extern const Kernel<void(Output loss, Output totals, const Array& logits, const Array& classes, const Array& weight,

@@ -17,7 +17,7 @@ struct ProductOptions {
 namespace kernels {
 
 /// `out = a b + bias`. Each array counts as a matrix, whose rows are all its dimensions but the last. `bias` is a
-/// contiguous row, or `no_array`.
+/// contiguous row, or `no_array`. Beside float32, `b` may be 16-bit, and is then read as it is.
 extern const Kernel<void(Output out, const Array& a, const Array& b, const Array& bias, ProductOptions options)>
     product;
 /// The products of the last two dimensions, with the others broadcast. It takes int64 too.

@@ -31,7 +31,40 @@ class Rows {
   std::optional<Array> copy_;
 };
 
+/// `p` with the 16-bit matrix `b` for its right factor, which is never widened as a whole.
+void multiply_narrow(const Product<float>& p, const Array& b) {
+  const bool is_thin = p.m <= 8 && p.a.column_step == 1 && b.strides[0] == 1 && p.k % 16 == 0;
+  // Tiles of `b` that fit the second-level cache, with its contiguous side the longer.
+  const Size depth = is_thin ? p.k : std::min<Size>(p.k, b.strides[0] == 1 ? 1024 : 256),
+             width = b.strides[0] == 1 ? 64 : 256;
+  parallel_for(
+      (p.n + width - 1) / width, grain_for_products(std::max<Size>(p.m, 4) * p.k * width), [&](Size begin, Size end) {
+        for (Size column = begin * width; column < end * width; column += width) {
+          const Array strip = narrowed(b, 1, column, std::min(width, p.n - column));
+          Product<float> part{p.m,        strip.shape[1],         p.k, p.a, {nullptr, 1, b.strides[1]}, p.out + column,
+                              p.out_step, p.start.from(0, column)};
+          if (is_thin) product_loops.of<float>().multiply_narrow(part, strip.as<std::uint16_t>(), b.dtype);
+          for (Size k = 0; k < p.k && !is_thin; k += depth) {
+            const Array narrow = narrowed(strip, 0, k, part.k = std::min(depth, p.k - k));
+            const Array tile = b.strides[0] == 1 ? permuted(copy_of(permuted(narrow, {1, 0}), float32), {1, 0})
+                                                 : copy_of(narrow, float32);
+            part.a = p.a.from(0, k);
+            part.b = last_matrix<float>(tile);
+            multiply(part.adding(k > 0));
+          }
+        }
+      });
+}
+
 void run_product(Output out, const Array& a, const Array& b, const Array& bias, ProductOptions options) {
+  if (b.dtype != out->dtype) {
+    if (b.dim() != 2 || b.numel == 0 || out->numel == 0)
+      return run_product(out, a, copy_of(b, out->dtype), bias, options);
+    const Rows<float> left(a, options.transpose_a);
+    const Size n = b.shape[options.transpose_b ? 0 : 1];
+    const Product<float> p{left.rows, n, left.columns, left.matrix, {}, out->as<float>(), n, {bias.as<float>(), 0, 1}};
+    return multiply_narrow(p.adding(options.accumulate), options.transpose_b ? permuted(b, {1, 0}) : b);
+  }
   visit_real(out->dtype, [&]<class T>() {
     const Rows<T> left(a, options.transpose_a);
     const Rows<T> right(b, options.transpose_b);

@@ -73,8 +73,51 @@ void run_lstm_backward(Output d_gates, Output d_h, Output d_c, const Array& g, c
   });
 }
 
+void run_gru(Output states, Output from_state, Output gates, const Array& h, const Array& w_hh, const Array& b_hh,
+             bool reverse) {
+  const Size size = h.shape[1];
+  visit_real(h.dtype, [&]<class T>() {
+    const Timeline<T> t{gates->shape[0], h.shape[0], size, reverse};
+    const RightFactor<T> weight(last_matrix<T>(w_hh).t(), size, 3 * size, t.length * t.batch);
+    t.for_samples([&](Size begin, Size end) {
+      for (Size step = 0; step < t.length; ++step) {
+        const Size now = t.time(step);
+        weight.multiply(end - begin, {t.before(h, states, step, begin), size, 1}, t.at(from_state, now, begin),
+                        {b_hh.as<T>(), 0, 1});
+        for (Size i = begin; i < end; ++i) {
+          recurrent_loops.of<T>().gru(t.at(states, now, i), t.at(gates, now, i), t.at(from_state, now, i),
+                                      t.before(h, states, step, i), size);
+        }
+      }
+    });
+  });
+}
+
+void run_gru_backward(Output d_gates, Output d_from_state, Output d_h, const Array& g, const Array& gates,
+                      const Array& from_state, const Array& earlier, const Array& w_hh, bool reverse) {
+  const Size size = g.shape[2];
+  visit_real(g.dtype, [&]<class T>() {
+    const Timeline<T> t{g.shape[0], g.shape[1], size, reverse};
+    const RightFactor<T> weight(last_matrix<T>(w_hh), 3 * size, size, t.length * t.batch);
+    t.for_samples([&](Size begin, Size end) {
+      for (Size step = t.length - 1; step >= 0; --step) {
+        const Size now = t.time(step);
+        for (Size i = begin; i < end; ++i) {
+          recurrent_loops.of<T>().gru_backward(t.at(d_gates, now, i), t.at(d_from_state, now, i), t.at(d_h, 0, i),
+                                               step > 0 ? t.at(g, t.time(step - 1), i) : nullptr, t.at(gates, now, i),
+                                               t.at(from_state, now, i), t.at(earlier, now, i), size);
+        }
+        T* const sums = t.at(d_h, 0, begin);
+        weight.multiply(end - begin, {t.at(d_from_state, now, begin), 3 * size, 1}, sums, {sums, size, 1});
+      }
+    });
+  });
+}
+
 }  // namespace
 
+constinit decltype(kernels::gru) kernels::gru{"gru", run_gru};
+constinit decltype(kernels::gru_backward) kernels::gru_backward{"gru_backward", run_gru_backward};
 constinit decltype(kernels::lstm) kernels::lstm{"lstm", run_lstm};
 constinit decltype(kernels::lstm_backward) kernels::lstm_backward{"lstm_backward", run_lstm_backward};
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <xgrad/tensor/internal/cast.hpp>
 #include <xgrad/tensor/kernels/simd/dispatch.hpp>
 
 namespace xgrad::detail {
@@ -42,6 +43,9 @@ struct ProductLoops {
   void (*multiply)(const Product<T>& product);
   /// Copies a matrix into contiguous rows that lie `out_step` apart. It is fast for a transposed one too.
   void (*copy)(T* out, std::int64_t out_step, Matrix<T> from, std::int64_t rows, std::int64_t columns);
+  /// For float: the same for a few contiguous rows of `a` and contiguous columns of `b`, whose elements have the 16-bit
+  /// `dtype`, and are widened in registers. `product.b.data` is unused, and `k` is a multiple of 16.
+  void (*multiply_narrow)(const Product<T>& product, const std::uint16_t* b, DType dtype);
   /// The columns of `b` that `multiply` takes at a time.
   std::int64_t panel_width;
 };

@@ -109,14 +109,27 @@ void panel(const Product<Lane>& p, Ahead ahead) {
   if (row < p.m) tile<1, packs>(p, row);
 }
 
-/// Dot products of `rows` rows of `a` with `columns` columns of `b`, all contiguous.
-template <int rows, int columns>
-void dot_tile(const Product<Lane>& p, Size row, Size column) {
+/// A whole pack of 16-bit floats.
+template <class Narrow, class Floats = Tag>
+HWY_INLINE Pack load(const Narrow* from, Size /*count*/) requires(sizeof(Narrow) == 2) {
+  if constexpr (is_wide_x86 && is_float) {
+    using Bits = std::conditional_t<std::same_as<Narrow, Half>, hwy::float16_t, hwy::bfloat16_t>;
+    return hn::PromoteTo(Floats(), hn::LoadU(hn::Rebind<Bits, Floats>(), reinterpret_cast<const Bits*>(from)));
+  } else {
+    Lane wide[lanes];
+    for (Size i = 0; i < lanes; ++i) wide[i] = cast<Lane>(from[i]);
+    return load(wide);
+  }
+}
+
+/// Dot products of `rows` rows of `a` with `columns` columns of `b`, all contiguous. Its elements are at `b_data`.
+template <int rows, int columns, class Element>
+void dot_tile(const Product<Lane>& p, const Element* b_data, Size row, Size column) {
   Pack sums[rows][columns];
 #pragma GCC unroll 16
   for (int i = 0; i < rows * columns; ++i) sums[i / columns][i % columns] = 0;
   const Matrix<Lane> a = p.a.from(row, 0);
-  const Matrix<Lane> b = p.b.from(0, column);
+  const Matrix<Element> b{b_data + column * p.b.column_step, 1, p.b.column_step};
   for_packs(p.k, [&](Size k, Size n) XGRAD_INLINE_LAMBDA {
 #pragma GCC unroll 8
     for (int c = 0; c < columns; ++c) {
@@ -134,15 +147,32 @@ void dot_tile(const Product<Lane>& p, Size row, Size column) {
   }
 }
 
-template <int columns>
-HWY_INLINE void dot_columns(const Product<Lane>& p, Size column) {
+template <int columns, class Element>
+HWY_INLINE void dot_columns(const Product<Lane>& p, const Element* b, Size column) {
   Size row = 0;
   if constexpr (columns == 1) {
-    for (; row + 4 <= p.m; row += 4) dot_tile<4, 1>(p, row, column);
+    for (; row + 4 <= p.m; row += 4) dot_tile<4, 1>(p, b, row, column);
   }
-  for (; row + 3 <= p.m && p.m - row != 4; row += 3) dot_tile<3, columns>(p, row, column);
-  for (; row + 2 <= p.m; row += 2) dot_tile<2, columns>(p, row, column);
-  if (row < p.m) dot_tile<1, columns>(p, row, column);
+  for (; row + 3 <= p.m && p.m - row != 4; row += 3) dot_tile<3, columns>(p, b, row, column);
+  for (; row + 2 <= p.m; row += 2) dot_tile<2, columns>(p, b, row, column);
+  if (row < p.m) dot_tile<1, columns>(p, b, row, column);
+}
+
+template <class Element>
+void multiply_by_dots(const Product<Lane>& p, const Element* b) {
+  Size column = 0;
+  // One row has too few sums to hide the latency of memory, unless it takes many columns.
+  for (; p.m == 1 && column + 8 <= p.n; column += 8) dot_tile<1, 8>(p, b, 0, column);
+  for (; column + 4 <= p.n; column += 4) dot_columns<4>(p, b, column);
+  for (; column < p.n; ++column) dot_columns<1>(p, b, column);
+}
+
+void multiply_narrow([[maybe_unused]] const Product<Lane>& p, [[maybe_unused]] const std::uint16_t* b,
+                     [[maybe_unused]] DType dtype) {
+  if constexpr (is_float) {
+    dtype == float16 ? multiply_by_dots(p, reinterpret_cast<const Half*>(b))
+                     : multiply_by_dots(p, reinterpret_cast<const BFloat16*>(b));
+  }
 }
 
 /// `total` in equal parts of at most `most`, rounded up to a multiple of `unit`.
@@ -201,10 +231,8 @@ void multiply(const Product<Lane>& p) {
     const Product<Lane> part{
         std::min<Size>(48, p.m - row), p.n, p.k, p.a.from(row, 0), p.b, p.out + row * p.out_step, p.out_step,
         p.start.from(row, 0)};
-    Size column = 0;
-    for (; column + 4 <= p.n; column += 4) dot_columns<4>(part, column);
-    for (; column < p.n; ++column) dot_columns<1>(part, column);
+    multiply_by_dots(part, p.b.data);
   }
 }
 
-constexpr ProductLoops<Lane> table{multiply, copy, panel_width};
+constexpr ProductLoops<Lane> table{multiply, copy, multiply_narrow, panel_width};

@@ -27,4 +27,35 @@ void lstm_backward(Lane* d_gates, Lane* d_c, const Lane* d_next_h, const Lane* n
   });
 }
 
-constexpr RecurrentLoops<Lane> table{lstm, lstm_backward};
+void gru(Lane* next_h, Lane* gates, const Lane* from_state, const Lane* h, Size size) {
+  for_packs(2 * size, [&](Size i, Size n) XGRAD_INLINE_LAMBDA {
+    store(sigmoid(load(gates + i, n) + load(from_state + i, n)), gates + i, n);
+  });
+  for_packs(size, [&](Size i, Size n) XGRAD_INLINE_LAMBDA {
+    const Pack candidate =
+        tanh(mul_add(load(gates + i, n), load(from_state + 2 * size + i, n), load(gates + 2 * size + i, n)));
+    store(candidate, gates + 2 * size + i, n);
+    store(mul_add(load(gates + size + i, n), load(h + i, n) - candidate, candidate), next_h + i, n);
+  });
+}
+
+void gru_backward(Lane* d_gates, Lane* d_from_state, Lane* d_h, const Lane* d_earlier, const Lane* gates,
+                  const Lane* from_state, const Lane* h, Size size) {
+  for_packs(size, [&](Size i, Size n) XGRAD_INLINE_LAMBDA {
+    const Pack reset = load(gates + i, n), update = load(gates + size + i, n),
+               candidate = load(gates + 2 * size + i, n);
+    const Pack g = load(d_h + i, n);
+    const Pack d_candidate = tanh_backward(g * (1 - update), candidate);
+    const Pack d_reset = sigmoid_backward(d_candidate * load(from_state + 2 * size + i, n), reset);
+    const Pack d_update = sigmoid_backward(g * (load(h + i, n) - candidate), update);
+    store(d_reset, d_gates + i, n);
+    store(d_reset, d_from_state + i, n);
+    store(d_update, d_gates + size + i, n);
+    store(d_update, d_from_state + size + i, n);
+    store(d_candidate, d_gates + 2 * size + i, n);
+    store(d_candidate * reset, d_from_state + 2 * size + i, n);
+    store(mul_add(g, update, d_earlier != nullptr ? load(d_earlier + i, n) : 0), d_h + i, n);
+  });
+}
+
+constexpr RecurrentLoops<Lane> table{lstm, lstm_backward, gru, gru_backward};
