@@ -39,7 +39,8 @@ def weigh(source: Path, includes: Sequence[Path], link: Sequence[str | Path], li
 def report(options: Options) -> None:
     program("xgrad")
     archive = BUILD / "libxgrad.a"
-    needs = subprocess.check_output(["pkg-config", "--libs", "fmt", "libhwy", "libzip", "openblas", "zlib"], text=True)
+    libraries = ["fmt", "libhwy", "libutf8proc", "libzip", "openblas", "zlib"]
+    needs = subprocess.check_output(["pkg-config", "--libs", *libraries], text=True)
     source = BENCH.parent / "tests/package/consumer/reference.cpp"
     ours = weigh(source, [BUILD / "include"], [archive, *needs.split()], [archive])
     theirs = [math.nan] * len(ours)

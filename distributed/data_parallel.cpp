@@ -3,7 +3,8 @@
 #include <xgrad/distributed/data_parallel.hpp>
 #include <xgrad/distributed/internal/channel.hpp>
 #include <xgrad/optim/internal/core.hpp>
-#include <xgrad/tensor/internal/copy.hpp>
+#include <xgrad/tensor/internal/convert.hpp>
+#include <xgrad/tensor/kernels/elementwise.hpp>
 
 namespace xgrad::distributed {
 

@@ -5,7 +5,8 @@
 #include <xgrad/autograd/factories.hpp>
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/distributed/internal/channel.hpp>
-#include <xgrad/tensor/internal/copy.hpp>
+#include <xgrad/tensor/internal/convert.hpp>
+#include <xgrad/tensor/kernels/elementwise.hpp>
 #include <xgrad/tensor/threads.hpp>
 
 namespace xgrad::distributed {

@@ -6,7 +6,8 @@
 #include <xgrad/io/internal/table/numerals.hpp>
 #include <xgrad/io/internal/table/sheet.hpp>
 #include <xgrad/io/internal/text.hpp>
-#include <xgrad/tensor/internal/copy.hpp>
+#include <xgrad/tensor/internal/convert.hpp>
+#include <xgrad/tensor/kernels/elementwise.hpp>
 
 namespace xgrad::io {
 namespace {

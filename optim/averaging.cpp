@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <xgrad/optim/averaging.hpp>
 #include <xgrad/optim/internal/core.hpp>
-#include <xgrad/tensor/internal/copy.hpp>
+#include <xgrad/tensor/internal/convert.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
+#include <xgrad/tensor/kernels/elementwise.hpp>
 
 namespace xgrad::optim {
 namespace {

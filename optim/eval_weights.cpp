@@ -4,9 +4,9 @@
 #include <xgrad/optim/averaging.hpp>
 #include <xgrad/optim/internal/core.hpp>
 #include <xgrad/optim/schedule_free_adamw.hpp>
-#include <xgrad/tensor/internal/copy.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
 #include <xgrad/tensor/internal/locks.hpp>
+#include <xgrad/tensor/kernels/elementwise.hpp>
 
 namespace xgrad::optim {
 namespace {
@@ -15,7 +15,7 @@ using detail::array;
 using detail::ReadOnly;
 
 /// The weights under a guard. No weight is under two, so guards may end in any order. The lock on a weight's memory
-/// does not suffice for that, as `Module::to` gives the weight other memory.
+/// does not suffice for that, as memory that is read-only already takes none.
 /// Hold `guarded_mutex()` to use it.
 detail::Membership& guarded() {
   static auto& weights = *new detail::Membership;  // never destroyed, as a global's destructor may need it
@@ -85,6 +85,10 @@ void EvalWeightsGuard::swap_in(const std::vector<Tensor>& replacements) {
 
 EvalWeightsGuard::~EvalWeightsGuard() {
   for (const auto& storage : locked_) storage->read_only = ReadOnly::no;
+  // `Module::to` carries the lock over to a weight's new memory.
+  for (const Tensor& weight : weights_) {
+    if (ReadOnly& lock = array(weight).storage->read_only; lock == ReadOnly::eval_weights) lock = ReadOnly::no;
+  }
   for (const auto& [weight, original] : originals_) detail::copy(array(weight), array(original));
   const std::lock_guard lock(guarded_mutex());
   for (const Tensor& weight : weights_) guarded().erase(&detail::impl(weight));

@@ -93,9 +93,10 @@ struct RuleLoop {
       // Rounds to nearest even. A NaN is replaced first, as rounding could carry out of its mantissa.
       P hidden = x;
       Isa::settle(hidden.values);  // or -ffast-math would take `x == x` for granted
-      const auto bits =
+      auto bits =
           reinterpret_cast<Words>(select(x == hidden, x, P(reinterpret_cast<Values>(Words{} + 0x7FC00000))).values);
-      out = __builtin_convertvector((bits + 0x7FFF + ((bits >> 16) & 1)) >> 16, Shorts);
+      xgrad::detail::round_to_bfloat16(bits);
+      out = __builtin_convertvector(bits, Shorts);
     }
   }
 

@@ -70,6 +70,11 @@ std::ostream& operator<<(std::ostream& out, DType dtype);
 
 namespace detail {
 
+/// Turns the bits of a float that is no NaN, or of a vector of them, into those of the nearest bfloat16.
+[[gnu::always_inline]] inline void round_to_bfloat16(auto& bits) {
+  bits = (bits + 0x7fffU + ((bits >> 16) & 1U)) >> 16;
+}
+
 template <class T>
 constexpr DType element_dtype() {
   constexpr bool signed_integer = std::signed_integral<T>;

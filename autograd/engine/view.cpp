@@ -16,14 +16,14 @@ void set_view(TensorImpl& x, Kind kind, TensorImpl* base = nullptr) {
   x.view.base = Ref<TensorImpl>(base);
 }
 
-/// The node that `record` would give an op from `inputs` to `x`, whatever this thread's modes. It may be null.
+/// The node of an op from `inputs` to `x`, whatever this thread's modes. It is null if no input requires a gradient.
 template <class Formula>
 Ref<Node> node_for(const char* op, const TensorImpl& x, TensorList inputs, Formula formula) {
-  const EnableGradGuard recording;
-  const DetectAnomalyGuard unchecked(false);
-  Tensor result = make_tensor(x.array);
-  record(op, result, inputs, {}, std::move(formula));
-  return impl(result).node;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (is_tracked(inputs[i]))
+      return make_node(Ref<FormulaNode<Formula>>::make(std::move(formula)), op, x.array, inputs);
+  }
+  return {};
 }
 
 /// The backward formula of a write of input 1 into a window of input 0.
@@ -89,9 +89,9 @@ bool must_record_write(const char* op, const Tensor& target, bool values_are_tra
   self.tracked();  // it may lose its base here
   const BaseLock lock(self);
   TensorImpl& base = base_of(self);
-  bool is_tracked = values_are_tracked || self.tracked();
-  for (TensorImpl* each = &base; each != nullptr; each = each->view.base.get()) is_tracked |= each->tracked();
-  if (!is_tracked) return false;
+  bool has_graph = values_are_tracked || self.tracked();
+  for (TensorImpl* each = &base; each != nullptr; each = each->view.base.get()) has_graph |= each->tracked();
+  if (!has_graph) return false;
   if (base.is_variable) {
     fail("{}: cannot write into a leaf that requires a gradient, or a view of one, except under NoGradGuard", op);
   }
@@ -130,6 +130,7 @@ void record_write(const char* op, const Tensor& target, const Tensor& values, bo
 
 void replace_array(const Tensor& leaf, Array elements) {
   TensorImpl& self = impl(leaf);
+  if (self.array.storage->read_only == ReadOnly::eval_weights) elements.storage->read_only = ReadOnly::eval_weights;
   self.array = std::move(elements);
   set_view(self, Kind::none);
   ++self.conversions;

@@ -9,7 +9,7 @@
 #include <sstream>
 #include <xgrad/distributed/internal/channel.hpp>
 #include <xgrad/optim/internal/core.hpp>
-#include <xgrad/tensor/internal/copy.hpp>
+#include <xgrad/tensor/kernels/elementwise.hpp>
 
 namespace xgrad::detail {
 namespace {

@@ -2,7 +2,7 @@
 #include <cfloat>
 #include <xgrad/optim/adafactor.hpp>
 #include <xgrad/optim/internal/core.hpp>
-#include <xgrad/tensor/internal/copy.hpp>
+#include <xgrad/tensor/kernels/elementwise.hpp>
 
 namespace xgrad::optim {
 namespace {

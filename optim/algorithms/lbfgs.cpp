@@ -3,7 +3,8 @@
 #include <xgrad/optim/internal/core.hpp>
 #include <xgrad/optim/internal/line_search.hpp>
 #include <xgrad/optim/lbfgs.hpp>
-#include <xgrad/tensor/internal/copy.hpp>
+#include <xgrad/tensor/internal/convert.hpp>
+#include <xgrad/tensor/kernels/elementwise.hpp>
 
 namespace xgrad::optim {
 namespace {

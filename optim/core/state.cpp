@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <xgrad/autograd/factories.hpp>
 #include <xgrad/optim/internal/core.hpp>
-#include <xgrad/tensor/internal/copy.hpp>
+#include <xgrad/tensor/internal/convert.hpp>
+#include <xgrad/tensor/kernels/elementwise.hpp>
 
 namespace xgrad::optim {
 

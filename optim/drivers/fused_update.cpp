@@ -2,8 +2,9 @@
 #include <cmath>
 #include <numeric>
 #include <xgrad/optim/internal/fused_update.hpp>
-#include <xgrad/tensor/internal/copy.hpp>
+#include <xgrad/tensor/internal/convert.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
+#include <xgrad/tensor/kernels/elementwise.hpp>
 #include <xgrad/tensor/threads.hpp>
 
 namespace xgrad::optim::detail {

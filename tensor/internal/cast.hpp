@@ -27,9 +27,10 @@ inline float from_half_bits(std::uint16_t bits) {
 }
 
 inline std::uint16_t to_bfloat16_bits(float value) {
-  const auto all = std::bit_cast<std::uint32_t>(value);
-  const bool nan = (all & 0x7fffffffU) > 0x7f800000U;
-  return static_cast<std::uint16_t>(nan ? 0x7fc0U : (all + 0x7fffU + ((all >> 16) & 1U)) >> 16);
+  auto bits = std::bit_cast<std::uint32_t>(value);
+  const bool nan = (bits & 0x7fffffffU) > 0x7f800000U;
+  round_to_bfloat16(bits);
+  return static_cast<std::uint16_t>(nan ? 0x7fc0U : bits);
 }
 
 template <class To, class From>

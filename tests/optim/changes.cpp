@@ -133,6 +133,7 @@ TEST_CASE("an average and a guard follow their model into another dtype") {
   {
     const optim::EvalWeightsGuard guard(average);
     model.to(xg::float16);
+    CHECK_THROWS_AS(model.bias.detach().fill_(2), xg::Error);
     CHECK(distance(model.bias, {1, 1}) == 0);
     CHECK_ERROR("EvalWeightsGuard", const optim::EvalWeightsGuard second(average));
     CHECK_ERROR("EvalWeightsGuard", average.update());

@@ -5,7 +5,7 @@
 #include <xgrad/io/internal/formats/formats.hpp>
 #include <xgrad/io/internal/output.hpp>
 #include <xgrad/io/internal/text.hpp>
-#include <xgrad/tensor/internal/copy.hpp>
+#include <xgrad/tensor/kernels/elementwise.hpp>
 
 namespace xgrad::detail {
 namespace {

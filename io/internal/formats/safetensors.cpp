@@ -6,7 +6,7 @@
 #include <xgrad/io/internal/limits.hpp>
 #include <xgrad/io/internal/output.hpp>
 #include <xgrad/io/internal/text.hpp>
-#include <xgrad/tensor/internal/copy.hpp>
+#include <xgrad/tensor/kernels/elementwise.hpp>
 
 // The length of a JSON header in 8 bytes, the header, and then the tensors' elements with no gaps between them.
 

@@ -9,7 +9,7 @@
 #include <xgrad/io/internal/formats/zip.hpp>
 #include <xgrad/io/internal/output.hpp>
 #include <xgrad/io/internal/text.hpp>
-#include <xgrad/tensor/internal/copy.hpp>
+#include <xgrad/tensor/kernels/elementwise.hpp>
 #include <xgrad/tensor/threads.hpp>
 
 namespace xgrad::detail {
