@@ -37,7 +37,10 @@ Tensor from_xtensor(const xt::xexpression<Expression>& expression, const TensorO
   const Expression& values = expression.derived_cast();
   const std::vector<std::size_t> shape(values.shape().begin(), values.shape().end());
   const Tensor x = empty(shape, {.dtype = dtype_of<T>});
-  if (x.numel() > 0) std::copy_n(values.template cbegin<xt::layout_type::row_major>(), x.numel(), x.data_ptr<T>());
+  if (x.numel() > 0) {
+    auto elements = xt::adapt(x.data_ptr<T>(), static_cast<std::size_t>(x.numel()), xt::no_ownership(), shape);
+    xt::noalias(elements) = values;
+  }
   return x.to(options.dtype.value_or(x.dtype())).requires_grad_(options.requires_grad);
 }
 

@@ -17,6 +17,8 @@ struct TensorImpl;
 struct Vertex : Counted {
   /// For a `SpinGuard`. It protects an op's `saved`, and the `node` of a tensor and of its views.
   std::atomic<std::uint32_t> lock{0};
+  /// A view of it has a hook, or retains its gradient.
+  bool has_hooked_views = false;
   /// 0 for a leaf. An op's is higher than that of everything it depends on.
   std::uint64_t order = 0;
   std::shared_ptr<Hooks> hooks;
@@ -36,7 +38,8 @@ struct Node : Vertex {
 
   const char* name = "";
   DType dtype = float32;
-  /// A backward pass has dropped `saved`.
+  /// Whether `saved` has ever held anything, and whether a backward pass has dropped it.
+  bool saves = false;
   bool released = false;
   Shape shape;
   /// Null for an input that needs no gradient.

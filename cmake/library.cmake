@@ -66,6 +66,10 @@ target_include_directories(xgrad PUBLIC $<BUILD_INTERFACE:${XGRAD_INCLUDE_TREE}>
 # A multiply and an add that the compiler fuses round differently, which is enough to fail the reference test.
 target_compile_options(xgrad PRIVATE -ffp-contract=off -fno-math-errno -fno-semantic-interposition
                                      ${XGRAD_XTENSOR_FLAGS})
+# GCC clears and copies a struct of a few shapes with `rep stos` and `rep movs`, which take longer than a small op.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_compile_options(xgrad PRIVATE -mstringop-strategy=libcall)
+endif()
 set_source_files_properties(tensor/simd.cpp PROPERTIES COMPILE_DEFINITIONS XGRAD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(xgrad PRIVATE
   $<BUILD_INTERFACE:xtensor> $<BUILD_INTERFACE:xtensor-blas> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>

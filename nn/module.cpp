@@ -44,11 +44,14 @@ void check_leaves(const char* op, const Module& module) {
 
 }  // namespace
 
+struct Module::Names : std::unordered_multiset<std::string> {};
+
 Module::Module() = default;
 Module::~Module() = default;
 
 Module::Module(Module&& other) noexcept : entries_(std::move(other.entries_)), training_(other.training_) {
   watch_.registered = other.watch_.registered;
+  other.names_.reset();
 }
 
 void Module::check_assignment(const Module& other, bool is_assignable) const {
@@ -68,6 +71,7 @@ Module& Module::operator=(Module&& other) {  // NOLINT(performance-noexcept-move
   std::vector<Entry> old = std::exchange(entries_, std::exchange(other.entries_, {}));
   std::unique_ptr<Module>* owner = ModuleTree::find_owner(*this, old, other);
   assigned_from_ = owner != nullptr ? std::move(*owner) : nullptr;
+  names_ = std::move(other.names_);
   training_ = other.training_;
   watch_.settled = false;
   watch_.updates_seen = 0;
@@ -211,9 +215,10 @@ void ModuleTree::check_name(const char* op, const nn::Module& module, const std:
   if (name.empty() || name.find('.') != std::string::npos) {
     fail("{}: a name must not be empty or hold a dot, but is '{}'", op, name);
   }
-  for (const Entry& entry : module.entries_) {
-    if (entry.name == name) fail("{}: the name '{}' is already taken in {}", op, name, module.name());
-  }
+  if (!module.names_) module.names_ = std::make_unique<nn::Module::Names>();
+  auto& names = *module.names_;
+  while (names.size() < module.entries_.size()) names.insert(module.entries_[names.size()].name);
+  if (names.contains(name)) fail("{}: the name '{}' is already taken in {}", op, name, module.name());
 }
 
 void ModuleTree::add_member(nn::Module& module, const char* name, Tensor& member, Role role) {

@@ -142,6 +142,9 @@ class Module {
   virtual bool is_collection() const { return false; }
 
   std::vector<Entry> entries_;
+  /// Those of the first entries, for a quick search. `check_name` brings them up to date.
+  struct Names;
+  mutable std::unique_ptr<Names> names_;
   /// What is left of a descendant that was assigned to this module. The subclass was still to read its members.
   std::unique_ptr<Module> assigned_from_;
   /// False if its class is known to have no assignment, as when it has references for members.
@@ -173,9 +176,13 @@ class Call {
 
  private:
   void inspect() const;
+  bool has_parameter(const Tensor& parameter) const;
 
   nn::Module& module_;
   const Call* caller_;
+  /// The module's parameters, once a layer inside has asked.
+  struct Parameters;
+  mutable std::unique_ptr<Parameters> parameters_;
 };
 
 }  // namespace xgrad::detail

@@ -5,6 +5,7 @@
 // - Its owner is no layer, so the owner's calls cannot be seen. Then it shows when other modules' weights change
 //   between two of its calls, while its own have a gradient, stay as they were, and are held by no one else.
 
+#include <unordered_set>
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/nn/internal/tree.hpp>
 
@@ -18,6 +19,8 @@ thread_local constinit std::uint64_t updates_seen = 1;
 
 }  // namespace
 
+struct Call::Parameters : std::unordered_set<const TensorImpl*> {};
+
 Call::Call(nn::Module& module) : module_(module), caller_(current_call) {
   if (!module.watch_.settled.load(std::memory_order_relaxed) && module.training_ && is_grad_enabled()) inspect();
   current_call = this;
@@ -30,6 +33,15 @@ bool Call::is_under_way(const nn::Module& module) {
     if (&call->module_ == &module || ModuleTree::holds(module, call->module_)) return true;
   }
   return false;
+}
+
+bool Call::has_parameter(const Tensor& parameter) const {
+  // A parameter that is missing may have been added since the list was made.
+  if (!parameters_ || !parameters_->contains(&impl(parameter))) {
+    parameters_ = std::make_unique<Parameters>();
+    ModuleTree::find_parameter(module_, [&](const Tensor& x) { return parameters_->insert(&impl(x)), false; });
+  }
+  return parameters_->contains(&impl(parameter));
 }
 
 void Call::inspect() const {
@@ -56,9 +68,7 @@ void Call::inspect() const {
     if (watch.registered || !passed_over) return;
   }
   for (const Call* call = caller_; call != nullptr; call = call->caller_) {
-    if (ModuleTree::find_parameter(call->module_, [&](const Tensor& x) { return x.is_same(*weight); }) != nullptr) {
-      watch.settled = true;
-    }
+    if (call->has_parameter(*weight)) watch.settled = true;
   }
   if (watch.settled.exchange(true)) return;
   warn(

@@ -18,6 +18,11 @@ struct OwnedStorage final : Storage {
   xt::uvector<std::byte, PoolAllocator<std::byte>> bytes;
 };
 
+/// A few elements, in the same block as the storage itself.
+struct SmallStorage final : Storage {
+  alignas(64) std::array<std::byte, 64> bytes;
+};
+
 struct BorrowedStorage final : Storage {
   explicit BorrowedStorage(std::shared_ptr<void> keep) : owner(std::move(keep)) { borrowed = true; }
   std::shared_ptr<void> owner;
@@ -55,10 +60,13 @@ void set_contiguous_strides(Shape& sizes) {
 
 Array::Array(const Shape& sizes, DType type) : numel(checked_numel(sizes)), dtype(type), shape(sizes), strides(sizes) {
   set_contiguous_strides(strides);
-  auto owned = Ref<OwnedStorage>::make(std::max<std::int64_t>(numel, 1) * element_size(type));
-  data = owned->bytes.data();
-  array_bytes_made += numel * element_size(type);
-  storage = std::move(owned);
+  const std::int64_t bytes = numel * element_size(type);
+  const auto take = [this](auto owned) {
+    data = owned->bytes.data();
+    storage = std::move(owned);
+  };
+  bytes <= 64 ? take(Ref<SmallStorage>::make()) : take(Ref<OwnedStorage>::make(bytes));
+  array_bytes_made += bytes;
 }
 
 Array::Array(const Array& source, const Shape& sizes, const Shape& steps, std::int64_t offset)

@@ -43,11 +43,35 @@ void Twister::twist() {
     const std::uint32_t joined = (words_[i] & 0x80000000U) | (words_[following] & 0x7fffffffU);
     words_[i] = words_[distant] ^ (joined >> 1) ^ (-(joined & 1U) & 0x9908b0dfU);
   };
-  for (std::uint32_t i = 0; i < size - reach; ++i) renew(i, i + 1, i + reach);
+  // The compiler vectorises a loop whose length is a multiple of four.
+  constexpr std::uint32_t whole = (size - reach) / 4 * 4;
+  for (std::uint32_t i = 0; i < whole; ++i) renew(i, i + 1, i + reach);
+  for (std::uint32_t i = whole; i < size - reach; ++i) renew(i, i + 1, i + reach);
   for (std::uint32_t i = size - reach; i < size - 1; ++i) renew(i, i + 1, i + reach - size);
   renew(size - 1, 0, reach - 1);
   left_ = size;
   next_ = 0;
+}
+
+void Twister::uniform(float* out, std::int64_t count) {
+  constexpr std::uint32_t group = 16;
+  while (count > 0) {
+    if (count < group || left_ <= group) {
+      *out++ = uniform<float>();
+      --count;
+      continue;
+    }
+    const std::uint32_t* words = words_.data() + next_;
+    for (std::uint32_t i = 0; i < group; ++i) out[i] = fraction(temper(words[i]));
+    next_ += group;
+    left_ -= group;
+    out += group;
+    count -= group;
+  }
+}
+
+void Twister::uniform(double* out, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; ++i) out[i] = uniform<double>();
 }
 
 double Twister::normal() {

@@ -210,6 +210,8 @@ LargeBlocks& large_blocks() {
   if (bytes > largest_small_block) return large_blocks().allocate(bytes);
   void* block = system_allocate(pooling ? SizeClass(bytes).bytes : bytes);
   if (block == nullptr) fail_to_allocate(bytes);
+  // What a thread has needed for a graph, it may keep, so that a long graph costs no more for each op than a short one.
+  if (bytes <= 1024 && small_blocks.opened && !thread_has_ended) small_blocks.room += SizeClass(bytes).bytes;
   return block;
 }
 

@@ -1,6 +1,7 @@
 // The backward pass. Nodes run from the latest to the earliest, which is an order in which each has its whole gradient.
 
 #include <algorithm>
+#include <bit>
 #include <xgrad/autograd/factories.hpp>
 #include <xgrad/autograd/grad.hpp>
 #include <xgrad/autograd/internal/access.hpp>
@@ -69,9 +70,10 @@ void after_backward(const void* key, std::function<void()> action) {
 class Engine {
  public:
   Engine(const char* op, bool create_graph, std::optional<bool> retain_graph)
-      : op_(op), keeps_graph_(retain_graph.value_or(create_graph)), grad_mode_(create_graph), table_(32, none) {
+      : op_(op), keeps_graph_(retain_graph.value_or(create_graph)), grad_mode_(create_graph), table_(64, none) {
     slots_.reserve(16);
     queue_.reserve(16);
+    free_slots_.reserve(16);
   }
 
   /// Limits the pass to the paths from `roots` to `targets`, whose gradients are kept for `result`.
@@ -121,9 +123,13 @@ class Engine {
       const std::uint32_t index = queue_.back().second;
       queue_.pop_back();
       run_node(index);
+      // Nothing will ask for it again. With its slot reused, the table of a long chain stays in the cache.
+      if (has_targets_) continue;
+      slots_[index].vertex = nullptr;
+      free_slots_.push_back(index);
     }
     for (Slot& slot : slots_) {
-      if (is_leaf(*slot.vertex) && slot.gradient.defined() && slot.is_wanted == has_targets_) {
+      if (slot.gradient.defined() && is_leaf(*slot.vertex) && slot.is_wanted == has_targets_) {
         run_hooks(*slot.vertex, slot.gradient);
       }
     }
@@ -140,7 +146,7 @@ class Engine {
     const std::lock_guard lock(mutex_of(Shared::gradients));
     const auto for_each_home = [this](const auto& action) {
       for (Slot& slot : slots_) {
-        if (!is_leaf(*slot.vertex) || !slot.gradient.defined()) continue;
+        if (!slot.gradient.defined() || !is_leaf(*slot.vertex)) continue;
         auto& leaf = static_cast<TensorImpl&>(*slot.vertex);
         if (leaf.is_variable) action(leaf.grad, slot.gradient);
       }
@@ -182,6 +188,10 @@ class Engine {
       fail("{}: its backward names input {}, but it has {} inputs", node.name, index, node.inputs.size());
     }
     return node.inputs[index].get();
+  }
+
+  bool may_bypass_views_of(const Vertex* base) const {
+    return base != nullptr && !has_targets_ && !base->has_hooked_views;
   }
 
   bool wants(Vertex* vertex) { return vertex != nullptr && (!has_targets_ || slot_of(*vertex).is_wanted); }
@@ -234,14 +244,23 @@ class Engine {
 
   /// The reference holds until the next call.
   Slot& slot_of(Vertex& vertex) {
-    if (2 * slots_.size() >= table_.size()) {
-      table_.assign(4 * table_.size(), none);
-      for (std::uint32_t i = 0; i < slots_.size(); ++i) table_entry(slots_[i].vertex) = i;
+    if (2 * entries_ >= table_.size()) {
+      entries_ = slots_.size() - free_slots_.size();
+      table_.assign(std::bit_ceil(std::max<std::size_t>(6 * entries_, 64)), none);
+      for (std::uint32_t i = 0; i < slots_.size(); ++i) {
+        if (slots_[i].vertex != nullptr) table_entry(slots_[i].vertex) = i;
+      }
     }
     std::uint32_t& entry = table_entry(&vertex);
     if (entry == none) {
-      slots_.push_back({&vertex});
-      entry = static_cast<std::uint32_t>(slots_.size() - 1);
+      if (free_slots_.empty()) {
+        free_slots_.push_back(slots_.size());
+        slots_.push_back({nullptr});
+      }
+      entry = free_slots_.back();
+      free_slots_.pop_back();
+      slots_[entry].vertex = &vertex;
+      ++entries_;
     }
     return slots_[entry];
   }
@@ -294,14 +313,15 @@ class Engine {
       const OpScope scope(node.name, " backward");
       Backward pass(*this, node, std::move(gradient));
       node.backward(pass);
-      for (auto& [input, converted] : std::exchange(to_convert_, {})) pass.give(input, std::move(converted));
+      for (; !to_convert_.empty(); to_convert_.pop_back())
+        pass.give(to_convert_.back().first, std::move(to_convert_.back().second));
     }
     if (checks && gave_nan(node)) fail("{}: its backward made a NaN, from a gradient that had none", node.name);
-    if (keeps_graph_) return;
+    if (keeps_graph_ || !node.saves) return;
     PoolVector<SavedTensor> dropped;  // after the lock, as an owner's destructor may run
     const SpinGuard lock(node.lock);
     dropped.swap(node.saved);
-    node.released = node.released || !dropped.empty();
+    node.released = true;
   }
 
   bool gave_nan(const Node& node) {
@@ -314,7 +334,10 @@ class Engine {
   bool has_targets_ = false;
   EnableGradGuard grad_mode_;
   PoolVector<Slot> slots_;
+  PoolVector<std::uint32_t> free_slots_;
+  /// A hash table of positions in `slots_`, and how many it holds. Those of slots that have been freed do no harm.
   PoolVector<std::uint32_t> table_;
+  std::size_t entries_ = 0;
   PoolVector<std::pair<std::uint64_t, std::uint32_t>> queue_;
   PoolVector<std::pair<std::shared_ptr<Hooks>, Tensor>> retained_;
   /// The gradients that the running formula has written for inputs of another dtype.
@@ -323,6 +346,10 @@ class Engine {
 
 const Shape& input_shape(const Backward& pass, std::size_t input) {
   return shape_of(*Engine::input(Engine::node_of(pass), input));
+}
+
+bool may_bypass_views_of(const Backward& pass, std::size_t input) {
+  return Engine::of(pass).may_bypass_views_of(Engine::input(Engine::node_of(pass), input));
 }
 
 void make_gradient_contiguous(Backward& pass) {

@@ -58,38 +58,42 @@ bool should_record(const char* name, const Tensor& output, TensorList inputs) {
   return false;
 }
 
-void attach(Ref<Node> node, const char* name, Tensor& output, TensorList inputs, TensorList saved) {
-  const Array& result = array(output);
+Ref<Node> make_node(Ref<Node> node, const char* name, const Array& result, TensorList inputs) {
   node->name = name;
   node->dtype = result.dtype;
   node->shape = result.shape;
-  TensorImpl* shown = nullptr;
-  bool is_an_input = false;
   node->inputs.resize(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (!inputs[i].defined()) continue;
+    if (!inputs[i].defined() || !impl(inputs[i]).tracked()) continue;
     TensorImpl& input = impl(inputs[i]);
-    if (input.array.storage.get() == result.storage.get()) shown = &input;
-    is_an_input = is_an_input || inputs[i].is_same(output);
-    if (!input.tracked()) continue;
     node->inputs[i] = Ref<Vertex>(input.node ? static_cast<Vertex*>(input.node.get()) : &input);
     // The input may come from another thread, whose count is ahead.
     last_order = std::max(last_order, node->inputs[i]->order);
   }
   node->order = ++last_order;
+  if (journal != nullptr) journal->push_back(node);
+  return node;
+}
+
+void attach(Ref<Node> node, const char* name, Tensor& output, TensorList inputs, TensorList saved) {
+  const Array& result = array(output);
+  node = make_node(std::move(node), name, result, inputs);
+  Ref<TensorImpl> shown;
+  bool is_an_input = false;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].defined() || array(inputs[i]).storage.get() != result.storage.get()) continue;
+    shown = Access::ref(inputs[i]);
+    is_an_input = is_an_input || inputs[i].is_same(output);
+  }
+  node->saves = saved.size() > 0;
   node->saved.reserve(saved.size());
   for (std::size_t i = 0; i < saved.size(); ++i) {
     node->saved.push_back(save(saved[i], !is_an_input && saved[i].is_same(output)));
   }
-
-  if (journal != nullptr) journal->push_back(node);
-
   // Whoever else holds the output must not see it join the graph.
-  const Ref<TensorImpl> source(shown);
   if (!impl(output).unique() || impl(output).view.base || impl(output).is_variable) output = make_tensor(result);
-  TensorImpl& made = impl(output);
-  made.node = std::move(node);
-  if (shown != nullptr) mark_opaque_view(made, *shown);
+  impl(output).node = std::move(node);
+  if (shown) mark_opaque_view(impl(output), *shown);
 }
 
 void replace_node(TensorImpl& tensor, Ref<Node> node) {

@@ -15,6 +15,11 @@ std::int64_t existing_dim(const char* op, const Shape& shape, std::int64_t dim) 
   return wrap_dim(op, dim, shape.size());
 }
 
+void note_hook(TensorImpl& x) {
+  TensorImpl& base = base_of(x);
+  if (&base != &x) (base.node ? static_cast<Vertex&>(*base.node) : base).has_hooked_views = true;
+}
+
 }  // namespace
 
 std::int64_t Tensor::size(std::int64_t dim) const { return shape()[existing_dim("size", shape(), dim)]; }
@@ -68,6 +73,7 @@ Tensor Tensor::detach() const { return make_tensor(array("detach", *this)); }
 void Tensor::retain_grad() const {
   if (!requires_grad()) fail("retain_grad: the tensor does not require a gradient");
   if (is_leaf()) return;
+  note_hook(*impl_);
   hooks_of(*impl_);
   hooks_of(*impl_->node).retainer = impl_->hooks;
 }
@@ -75,6 +81,7 @@ void Tensor::retain_grad() const {
 HookHandle Tensor::add_hook(std::function<Tensor(const Tensor&)> hook) const {
   if (!requires_grad()) fail("register_hook: the tensor does not require a gradient");
   Vertex& vertex = is_leaf() ? static_cast<Vertex&>(*impl_) : *impl_->node;
+  note_hook(*impl_);
   Hooks& hooks = hooks_of(vertex);
   // Shared, so that a hook with a memory keeps it when the list is copied.
   const auto shared = std::make_shared<decltype(hook)>(std::move(hook));

@@ -36,10 +36,10 @@ Tensor Window::spread(const Tensor& x) const {
   return y;
 }
 
-void Window::backward(Backward& pass) const {
-  if (is_grad_enabled() || !is_plain()) return pass.give(0, spread(pass.grad()));
+void Window::backward(Backward& pass, std::size_t input) const {
+  if (is_grad_enabled() || !is_plain()) return pass.give(input, spread(pass.grad()));
   // Slices of one tensor all add into one buffer, so a loop over them takes linear time.
-  kernels::accumulate(in(array(gradient_buffer(pass, 0))), array(pass.grad()));
+  kernels::accumulate(in(array(gradient_buffer(pass, input))), array(pass.grad()));
 }
 
 }  // namespace xgrad::detail

@@ -38,8 +38,14 @@ Tensor make_tensor(Args&&... args) {
   return Access::wrap(Ref<TensorImpl>::make(std::forward<Args>(args)...));
 }
 
+/// The part of `record` that links a node to its inputs, for an op that saves nothing and sees to its result itself.
+Ref<Node> make_node(Ref<Node> node, const char* name, const Array& result, TensorList inputs);
+
 /// The shape of an op's input, for its backward formula. The input must need a gradient.
 const Shape& input_shape(const Backward& pass, std::size_t input);
+
+/// Whether a gradient may go straight to an input, since no one asks for that of any view of it.
+bool may_bypass_views_of(const Backward& pass, std::size_t input);
 
 /// From now on `pass.grad()` is contiguous.
 void make_gradient_contiguous(Backward& pass);

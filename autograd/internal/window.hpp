@@ -23,8 +23,8 @@ struct Window {
   Tensor take(const Tensor& x) const;
   /// Zeros in the whole's shape, with `x` added to the part.
   Tensor spread(const Tensor& x) const;
-  /// The backward formula of an op that takes the part of its input 0.
-  void backward(Backward& pass) const;
+  /// The backward formula of an op that takes the part of an input.
+  void backward(Backward& pass, std::size_t input = 0) const;
   /// Whether the whole is in row-major order.
   bool is_plain() const { return whole.strides == contiguous_strides(whole.shape); }
   /// The part of memory that is laid out as the whole.

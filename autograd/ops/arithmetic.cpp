@@ -11,6 +11,11 @@ namespace {
 /// A saved tensor, or else the number that stood in its place.
 Operand either(const Tensor& saved, Scalar number) { return saved.defined() ? Operand(saved) : number; }
 
+/// The gradient times `factor`, for the last input that wants it: the result may take the gradient's place.
+Tensor scaled_gradient(const Backward& pass, Operand factor) {
+  return is_grad_enabled() ? pass.grad() * factor : compute_backward(Op::mul, pass, argument_of(factor));
+}
+
 /// A plain number as a scalar in the dtype that `dtype` is computed in, so that it is not rounded to 16 bits.
 Tensor unrounded(Operand x, DType dtype) {
   return as_tensor(x, is_floating_point(dtype) ? compute_type(dtype) : dtype);
@@ -110,7 +115,9 @@ Tensor sub(Operand a, Operand b) {
   if (y.dtype() == boolean) fail("sub: booleans cannot be subtracted: use ^ or logical_not");
   record("sub", y, {tensor_of(a), tensor_of(b)}, {}, [](Backward& pass) {
     pass.give(0, pass.grad());
-    if (pass.needs(1)) pass.give(1, -pass.grad());
+    if (!pass.needs(1)) return;
+    const Shape& shape = input_shape(pass, 1);
+    pass.give(1, shape == pass.grad().shape() ? scaled_gradient(pass, -1) : -pass.grad().sum_to_size(shape));
   });
   return y;
 }
@@ -121,8 +128,9 @@ Tensor mul(Operand a, Operand b) {
   const Tensor& right = tensor_of(b);
   record("mul", y, {left, right}, {is_tracked(right) ? left : no_tensor, is_tracked(left) ? right : no_tensor},
          [a = a.number(), b = b.number()](Backward& pass) {
-           if (pass.needs(0)) pass.give(0, pass.grad() * either(pass.saved(1), b));
-           if (pass.needs(1)) pass.give(1, pass.grad() * either(pass.saved(0), a));
+           if (!pass.needs(1)) return pass.give(0, scaled_gradient(pass, either(pass.saved(1), b)));
+           if (pass.needs(0)) pass.give(0, pass.grad() * pass.saved(1));
+           pass.give(1, scaled_gradient(pass, either(pass.saved(0), a)));
          });
   return y;
 }
@@ -135,7 +143,11 @@ Tensor div(Operand a, Operand b) {
          [a = a.number(), b = b.number()](Backward& pass) {
            const Tensor divisor = pass.saved(1);
            if (pass.needs(0)) pass.give(0, pass.grad() / either(divisor, b));
-           if (pass.needs(1)) pass.give(1, -pass.grad() * (either(pass.saved(0), a) / divisor / divisor));
+           if (!pass.needs(1)) return;
+           const Tensor dividend = pass.saved(0);
+           pass.give(1, is_grad_enabled() ? -pass.grad() * (either(dividend, a) / divisor / divisor)
+                                          : compute_backward(Op::div_backward, pass, argument_of(either(dividend, a)),
+                                                             array(divisor)));
          });
   return y;
 }

@@ -26,7 +26,7 @@ Tensor neg(const Tensor& x) {
 Tensor square(const Tensor& x) { return pow(x, 2); }
 
 Tensor abs(const Tensor& x) {
-  return unary({"abs", Op::abs, input}, x, [](auto& g, auto& in) { return g * sign(in); });
+  return unary({"abs", Op::abs, input, Op::abs_backward}, x, [](auto& g, auto& in) { return g * sign(in); });
 }
 
 Tensor sign(const Tensor& x) { return stepwise("sign", Op::sign, x); }
@@ -44,7 +44,7 @@ Tensor reciprocal(const Tensor& x) {
 }
 
 Tensor sqrt(const Tensor& x) {
-  return unary({"sqrt", Op::sqrt, output}, x, [](auto& g, auto& y) { return g / (2 * y); });
+  return unary({"sqrt", Op::sqrt, output, Op::sqrt_backward}, x, [](auto& g, auto& y) { return g / (2 * y); });
 }
 
 Tensor rsqrt(const Tensor& x) {
@@ -76,11 +76,11 @@ Tensor log10(const Tensor& x) {
 }
 
 Tensor sin(const Tensor& x) {
-  return unary({"sin", Op::sin, input}, x, [](auto& g, auto& in) { return g * cos(in); });
+  return unary({"sin", Op::sin, input, Op::sin_backward}, x, [](auto& g, auto& in) { return g * cos(in); });
 }
 
 Tensor cos(const Tensor& x) {
-  return unary({"cos", Op::cos, input}, x, [](auto& g, auto& in) { return g * -sin(in); });
+  return unary({"cos", Op::cos, input, Op::cos_backward}, x, [](auto& g, auto& in) { return g * -sin(in); });
 }
 
 Tensor tan(const Tensor& x) {

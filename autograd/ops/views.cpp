@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <xgrad/autograd/internal/pointwise.hpp>
 #include <xgrad/autograd/internal/view.hpp>
 #include <xgrad/autograd/internal/window.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
@@ -11,12 +12,16 @@ namespace {
 
 /// A view of `x` that remembers its base, so that a write into either reaches the other's gradient.
 template <class Formula>
-Tensor make_view(const char* op, const Tensor& x, const ViewLayout& layout, Formula formula) {
+Tensor make_view(const char* op, const Tensor& x, const ViewLayout& layout, Formula formula,
+                 const Tensor& base = no_tensor) {
   TensorImpl& source = impl(x);
   Tensor y = make_tensor(source.array, layout.shape, layout.strides, layout.offset);
   if (source.view.base) source.tracked();  // it may lose its base here, which must not happen under that one's lock
   const BaseLock lock(source);
-  record(op, y, {x}, {}, std::move(formula));
+  if (is_grad_enabled() && source.tracked()) {
+    impl(y).node = make_node(Ref<FormulaNode<Formula>>::make(std::move(formula)), op, array(y),
+                             base.defined() ? TensorList{x, base} : TensorList{x});
+  }
   mark_view(impl(y), source);
   return y;
 }
@@ -26,12 +31,24 @@ template <class Change>
 Tensor make_part(const char* op, const Tensor& x, const Change& change) {
   ViewLayout layout{x.shape(), x.strides()};
   change(layout);
-  return make_view(op, x, layout, [change](Backward& pass) {
+  const auto to_input = [change](Backward& pass) {
     const ViewLayout whole{input_shape(pass, 0), contiguous_strides(input_shape(pass, 0))};
     Window window{whole, whole};
     change(window.part);
     window.backward(pass);
-  });
+  };
+  TensorImpl& source = impl(x);
+  if (source.view.kind != View::Kind::tracked || !is_grad_enabled()) return make_view(op, x, layout, to_input);
+  const Tensor base = Access::wrap(source.view.base);
+  if (x.numel() >= base.numel() || !base.is_contiguous() || array(base).storage.get() != source.array.storage.get()) {
+    return make_view(op, x, layout, to_input);
+  }
+  // A part of a part adds straight into the base's gradient, or else each in a chain would fill a buffer of its own.
+  const Window window = Window::of({source.array, layout.shape, layout.strides, layout.offset}, array(base));
+  const auto to_base = [to_input, window](Backward& pass) {
+    if (pass.needs(0)) may_bypass_views_of(pass, 1) ? window.backward(pass, 1) : to_input(pass);
+  };
+  return make_view(op, x, layout, to_base, base);
 }
 
 /// A view of all the elements in their order.

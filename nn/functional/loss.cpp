@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
-#include <xgrad/autograd/internal/access.hpp>
-#include <xgrad/autograd/record.hpp>
+#include <xgrad/autograd/internal/pointwise.hpp>
 #include <xgrad/nn/functional/activation.hpp>
 #include <xgrad/nn/functional/loss.hpp>
 #include <xgrad/nn/internal/cores.hpp>
@@ -70,12 +69,9 @@ class Comparison {
 };
 
 Tensor huber(const Tensor& error, double delta) {
-  const Tensor fixed = error.detach();
-  const Tensor slope = fixed.clamp(-delta, delta);
-  Tensor loss = slope * (fixed - slope * 0.5);
-  record("huber_loss", loss, {error}, {error},
-         [delta](Backward& pass) { pass.give(0, pass.grad() * pass.saved(0).clamp(-delta, delta)); });
-  return loss;
+  using namespace detail;
+  return unary({"huber_loss", Op::huber, Unary::Needs::input, Op::huber_backward, {delta}}, error,
+               [delta](auto& g, auto& in) { return g * in.clamp(-delta, delta); });
 }
 
 void check_probabilities(const char* name, const Tensor& x) {
@@ -129,7 +125,8 @@ Tensor soft_cross_entropy(const Tensor& logits, const Tensor& target, std::int64
   }
   // A class that is masked with -inf and has no share adds 0, not NaN.
   const Tensor log_p = pair.input.log_softmax(dim);
-  return pair.reduce(-(shares * log_p.masked_fill(log_p.isinf() & (shares == 0), 0)).sum(dim));
+  const Tensor drops = shares.requires_grad() ? log_p.isinf() & (shares == 0) : shares == 0;
+  return pair.reduce(-(shares * log_p.masked_fill(drops, 0)).sum(dim));
 }
 
 }  // namespace

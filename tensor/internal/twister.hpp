@@ -16,11 +16,7 @@ class Twister {
 
   std::uint32_t bits32() {
     if (--left_ == 0) twist();
-    std::uint32_t y = words_[next_++];
-    y ^= y >> 11;
-    y ^= (y << 7) & 0x9d2c5680U;
-    y ^= (y << 15) & 0xefc60000U;
-    return y ^ (y >> 18);
+    return temper(words_[next_++]);
   }
   std::uint64_t bits64() {
     const std::uint64_t high = bits32();
@@ -30,11 +26,14 @@ class Twister {
   template <class T>
   T uniform() {
     if constexpr (sizeof(T) == 4) {
-      return static_cast<float>(bits32() & 0xffffffU) * 0x1p-24F;
+      return fraction(bits32());
     } else {
       return static_cast<double>(bits64() & 0x1fffffffffffffU) * 0x1p-53;
     }
   }
+  /// The same numbers, many at a time.
+  void uniform(float* out, std::int64_t count);
+  void uniform(double* out, std::int64_t count);
   /// Standard normal. They come in pairs, and the second is kept for the next call.
   double normal();
 
@@ -43,6 +42,16 @@ class Twister {
  private:
   friend class xgrad::Generator;
   static constexpr std::uint32_t size = 624;
+
+  static std::uint32_t temper(std::uint32_t y) {
+    y ^= y >> 11;
+    y ^= (y << 7) & 0x9d2c5680U;
+    y ^= (y << 15) & 0xefc60000U;
+    return y ^ (y >> 18);
+  }
+  static float fraction(std::uint32_t bits) {
+    return static_cast<float>(static_cast<std::int32_t>(bits & 0xffffffU)) * 0x1p-24F;
+  }
 
   void restart(std::uint64_t seed);
   void twist();

@@ -133,3 +133,15 @@ TEST_CASE("threads may record writes to different elements of one tensor") {
   buffer.sum().backward();
   CHECK(distance(w.grad(), xg::full({count}, 3.0)) == 0);
 }
+
+TEST_CASE("a view in a chain of views has its whole gradient when that is asked for") {
+  const Tensor w = xg::ones({5}, {.requires_grad = true});
+  const Tensor middle = (w * 2).narrow(0, 1, 4);
+  const Tensor loss = middle.narrow(0, 1, 3)[1] * 3 + middle[0];
+  CHECK(distance(xg::grad(loss, {middle}, {.retain_graph = true})[0], {1, 0, 3, 0}) == 0);
+  loss.backward({.retain_graph = true});
+  CHECK(distance(w.grad(), {0, 2, 0, 6, 0}) == 0);
+  middle.register_hook([](const Tensor& g) { return g * 10; });
+  loss.backward();
+  CHECK(distance(w.grad(), {0, 22, 0, 66, 0}) == 0);
+}

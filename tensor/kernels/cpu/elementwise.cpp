@@ -28,9 +28,10 @@ void apply_as(Op op, const Array& out, Arguments in) {
     arrays[i + 1] = x;
     numbers[i] = std::is_integral_v<T> ? static_cast<T>(number.integer()) : static_cast<T>(number.real());
     rows[i] = x != nullptr ? x->template as<T>() : &numbers[i];
-    if (x == nullptr || x->numel == 1) repeated |= 1U << i;
-    if (x != nullptr)
-      is_one_row &= x->dtype == dtype_of<T> && x->contiguous && (x->numel == out.numel || x->numel == 1);
+    const bool repeats =
+        x == nullptr || x->numel == 1 || (!x->contiguous && std::ranges::count(x->strides, 0) == x->dim());
+    if (repeats) repeated |= 1U << i;
+    if (x != nullptr) is_one_row &= x->dtype == dtype_of<T> && (repeats || (x->contiguous && x->numel == out.numel));
   }
   // Small arrays mostly need no plan, which would cost more than the work.
   if (is_one_row) return row(out.as<T>(), rows.data(), repeated, out.numel);

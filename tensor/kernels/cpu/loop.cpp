@@ -45,7 +45,7 @@ Block::Plan::Plan(const Loop::Arrays& given) : arrays(given), elements(given[0]-
     if (arrays[i] == nullptr || elements.steps[0][i] <= element_size(arrays[i]->dtype)) continue;
     // A transposed input has its neighbours along another dimension, of which a block must take a whole cache line.
     for (std::int64_t dim = 1; dim < elements.rank; ++dim) {
-      if (elements.steps[dim][i] != element_size(arrays[i]->dtype) || elements.sizes[0] < 8) continue;
+      if (elements.steps[dim][i] != element_size(arrays[i]->dtype) || elements.sizes[0] < 4) continue;
       std::swap(elements.sizes[1], elements.sizes[dim]);
       std::swap(elements.steps[1], elements.steps[dim]);
       widest_row = capacity / std::min<std::int64_t>(elements.sizes[1], 32) / 16 * 16;
@@ -104,10 +104,12 @@ Block::Place Block::in_row(const void* data, DType dtype) const {
   return place;
 }
 
-/// The first dimension and the longest other one make a matrix, and the rest count matrices.
+/// The first dimension and another, the transposed or the longest, make a matrix, and the rest count matrices.
 void Block::move(const Place& to, const Place& from) const {
   const Mover move_matrix = mover(to.dtype, from.dtype);
-  const std::int64_t down = std::max_element(sizes_.begin() + 1, sizes_.begin() + plan_.rank) - sizes_.begin();
+  const bool transposes = plan_.rank > 1 && sizes_[1] >= 4 && from.steps[1] == 1;
+  const std::int64_t down =
+      transposes ? 1 : std::max_element(sizes_.begin() + 1, sizes_.begin() + plan_.rank) - sizes_.begin();
   const std::int64_t rows = plan_.rank > 1 ? sizes_[down] : 1;
   Loop::Sizes index{};
   for (std::int64_t done = 0, to_offset = 0, from_offset = 0; done < size_; done += rows * sizes_[0]) {

@@ -23,9 +23,13 @@ void run_draw_uniform(Output out, const Generator& generator, double from, doubl
   visit_real(out->dtype, [&]<class T>() {
     const auto low = static_cast<T>(from);
     const auto high = static_cast<T>(to);
-    if (low == 0 && high == 1) return draw(out, generator, [](Twister& twister) { return twister.uniform<T>(); });
-    draw(out, generator, [=](Twister& twister) {
-      const T value = std::fma(twister.uniform<T>(), high - low, low);
+    T* values = out->as<T>();
+    Twister& twister = Twister::of(generator);
+    const std::lock_guard lock(twister.mutex());
+    twister.uniform(values, out->numel);
+    if (low == 0 && high == 1) return;
+    std::transform(values, values + out->numel, values, [=](T uniform) {
+      const T value = std::fma(uniform, high - low, low);
       return value == high ? low : value;
     });
   });

@@ -89,6 +89,19 @@ HWY_INLINE FloorDivision divide(Pack a, Pack b) {
 HWY_INLINE Pack box_muller_cos(Pack u, Pack v) { return sqrt(-2 * log(1 - u)) * cos(2 * pi * v); }
 HWY_INLINE Pack box_muller_sin(Pack u, Pack v) { return sqrt(-2 * log(1 - u)) * sin(2 * pi * v); }
 
+HWY_INLINE Pack abs_backward(Pack g, Pack x) { return g * sign(x); }
+HWY_INLINE Pack sqrt_backward(Pack g, Pack y) { return g / (y + y); }
+HWY_INLINE Pack sin_backward(Pack g, Pack x) { return g * cos(x); }
+HWY_INLINE Pack cos_backward(Pack g, Pack x) { return g * -sin(x); }
+/// The gradient of the divisor.
+HWY_INLINE Pack div_backward(Pack g, Pack a, Pack b) { return -g * (a / b / b); }
+
+HWY_INLINE Pack huber(Pack error, Pack delta) {
+  const Pack slope = clamp(error, -delta, delta);
+  return slope * (error - slope * 0.5);
+}
+HWY_INLINE Pack huber_backward(Pack g, Pack error, Pack delta) { return g * clamp(error, -delta, delta); }
+
 // Activations. A backward function takes the output `y` where that is enough, and else the input `x`.
 
 HWY_INLINE Pack relu_backward(Pack g, Pack y) { return zero_if(y <= 0, g); }

@@ -236,9 +236,22 @@ HWY_INLINE Pack sigmoid(Pack x) {
   return select(x < 0, e, 1) / (e + 1);
 }
 
-/// `erfc(x)` for `x >= 0`, given `exp(-x^2)`. The float polynomials here are minimax fits of the relative error.
+/// `erfc(x)` for `x >= 0`, given `exp(-x^2)`. The polynomials here are minimax fits for float, and Chebyshev fits for
+/// double.
 HWY_INLINE Pack erfc_of_positive(Pack x, Pack gaussian) {
-  if (!is_float) return each_lane([](Lane v) { return std::erfc(v); }, x);
+  if (!is_float) {
+    // Shepherd and Laframboise's form: (1 + 2 x) exp(x^2) erfc(x) is nearly flat, as a function of this ratio.
+    const Pack u = 1 - 7.5 / (x + 3.75);
+    const Pack even =
+        polynomial(u * u, 1.2375126308378275, 0.003585415485479575, -0.10880393014246645, -0.05869339857631061,
+                   -0.00974657968596217, 0.000293714390578856, 5.164649341002877e-05, -1.1437980374495534e-05,
+                   1.7419011945194367e-06, -2.4851108650210706e-07, 3.195398612057818e-08, -2.618520156503145e-09);
+    const Pack odd =
+        polynomial(u * u, -0.14024059858554702, 0.08227673849014977, 0.09230432116025894, 0.028362277420377335,
+                   0.001755625843431864, -0.00029015404203352704, 2.2384138525656757e-05, -9.733875167494142e-07,
+                   -5.741076073013916e-08, 2.3398534313040898e-08, -3.798189797736207e-09, 3.2052623379289157e-10);
+    return gaussian * mul_add(u, odd, even) / mul_add(x, 2, 1);
+  }
   const Pack t = 1 / mul_add(x, 0.4, 1);
   return gaussian * t *
          polynomial(t, 0.225634231, 0.226443109, 0.201887605, 0.193393167, 0.0797565493, 0.087964314, 0.0839872558,
@@ -246,10 +259,13 @@ HWY_INLINE Pack erfc_of_positive(Pack x, Pack gaussian) {
 }
 
 HWY_INLINE Pack erf(Pack x) {
-  if (!is_float) return each_lane([](Lane v) { return std::erf(v); }, x);
   const Pack square = x * x;
-  const Pack near_zero = x * polynomial(square, 1.12837917, -0.376126086, 0.112828228, -0.0267571843, 0.00471799008);
-  return select(abs(x) < 0.5, near_zero, copy_sign(1 - erfc_of_positive(abs(x), exp_of_negative(-square)), x));
+  const Pack slope =
+      is_float ? polynomial(square, 1.12837917, -0.376126086, 0.112828228, -0.0267571843, 0.00471799008)
+               : polynomial(square, 1.1283791670955126, -0.3761263890318375, 0.1128379167095487, -0.02686617064499972,
+                            0.0052239776220169365, -0.0008548326510724796, 0.00012055286202005714,
+                            -1.4923003368152099e-05, 1.637123442577e-06, -1.462091340945175e-07);
+  return select(abs(x) < 0.5, x * slope, copy_sign(1 - erfc_of_positive(abs(x), exp_of_negative(-square)), x));
 }
 
 /// The gradients of their inputs, from that of the output `y`.

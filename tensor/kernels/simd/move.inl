@@ -52,9 +52,52 @@ HWY_INLINE void move_rows(Grid to, Grid from, Size rows, Size columns) {
   }
 }
 
+/// Rows of 2 to 7 neighbours, each as one piece.
+template <class T, Size length = 2>
+HWY_INLINE void copy_short_rows(T* out, Size out_step, const T* in, Size in_step, Size rows, Size columns) {
+  if constexpr (length < 7) {
+    if (columns > length) return copy_short_rows<T, length + 1>(out, out_step, in, in_step, rows, columns);
+  }
+#pragma GCC unroll 4
+  for (Size row = 0; row < rows; ++row) move_run<length, 1>(out + row * out_step, in + row * in_step);
+}
+
+/// Each input `columns` times in a row. A store of `run` copies may reach into the next rows, which are written later.
+template <Size run, class T>
+HWY_INLINE void repeat_each(T* out, const T* in, Size in_step, Size rows, Size columns) {
+  Size row = 0;
+#pragma GCC unroll 4
+  for (; row < rows - run / 2; ++row) move_run<run, 0>(out + row * columns, in + row * in_step);
+  for (; row < rows; ++row) std::fill_n(out + row * columns, columns, in[row * in_step]);
+}
+
+/// Copies a tall matrix of 2 to 7 columns, or returns false if there is no quick way.
+template <class T>
+HWY_INLINE bool copy_narrow(Grid to, Grid from, Size rows, Size columns) {
+  auto* out = static_cast<T*>(to.data);
+  const auto* in = static_cast<const T*>(from.data);
+  const bool is_dense = to.row_step == columns;
+  if (to.column_step != 1 || columns < 2 || rows < 16) return false;
+  if (from.column_step == 0 && is_dense) {
+    columns <= 4 ? repeat_each<4>(out, in, from.row_step, rows, columns)
+                 : repeat_each<8>(out, in, from.row_step, rows, columns);
+    return true;
+  }
+  if (from.column_step != 1) return false;
+  // One row, repeated, is copied from what has been written so far.
+  const Size copied = from.row_step == 0 && is_dense ? 16 : rows;
+  copy_short_rows(out, to.row_step, in, from.row_step, copied, columns);
+  for (Size done = copied; done < rows; done *= 2)
+    std::copy_n(out, std::min(done, rows - done) * columns, out + done * columns);
+  return true;
+}
+
 template <class To, class From>
 [[gnu::flatten]] void move(Grid to, Grid from, Size rows, Size columns) {
   if (columns < 8 && rows > columns) {
+    if constexpr (std::same_as<To, From>) {
+      if (copy_narrow<To>(to, from, rows, columns)) return;
+    }
     std::swap(rows, columns);
     std::swap(to.row_step, to.column_step);
     std::swap(from.row_step, from.column_step);
@@ -65,9 +108,14 @@ template <class To, class From>
     if (from.column_step == 1) return move_rows<1, To, From>(to, from, rows, columns);
     if constexpr (std::same_as<To, From>) {
       if (from.column_step == 0) return move_rows<0, To, From>(to, from, rows, columns);
+      if (from.column_step == 2) return move_rows<2, To, From>(to, from, rows, columns);
       if (from.column_step == -1) return move_rows<-1, To, From>(to, from, rows, columns);
       if (from.row_step == 1 && transpose(out, to.row_step, in, from.column_step, rows, columns)) return;
     }
+  }
+  if constexpr (std::same_as<To, From>) {
+    if (to.row_step == 1 && from.column_step == 1 && transpose(out, to.column_step, in, from.row_step, columns, rows))
+      return;
   }
   for (Size row = 0; row < rows; ++row, out += to.row_step, in += from.row_step) {
 #pragma GCC unroll 4

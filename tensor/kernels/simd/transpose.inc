@@ -7,14 +7,23 @@ HWY_INLINE bool transpose([[maybe_unused]] T* out, [[maybe_unused]] Size out_ste
 #else
   // Wide registers take two blocks side by side.
   constexpr Size n = 16 / sizeof(T), width = is_wide_x86 ? 2 * n : n, strip = 64 / sizeof(T);
-  if (rows < n || columns < width) return false;
+  if (rows < n) {
+    // Short rows that touch are read with the start of those that follow, so the last few are moved one by one.
+    const Size wanted = columns;
+    columns -= n - 1;
+    if (in_step != rows || rows < 2 || columns < width) return false;
+    for (Size c = columns; c < wanted; ++c) {
+      for (Size r = 0; r < rows; ++r) out[r * out_step + c] = in[c * in_step + r];
+    }
+  }
+  if (columns < width) return false;
   const hn::FixedTag<T, n> half;
   const hn::FixedTag<T, width> whole;
   for (Size first_column = 0; first_column < columns; first_column += strip) {
     for (Size row = 0; row < rows; row += n) {
       for (Size column = first_column; column < std::min(columns, first_column + strip); column += width) {
         // The last block overlaps the one before.
-        const Size r = std::min(row, rows - n), c = std::min(column, columns - width);
+        const Size r = std::max<Size>(0, std::min(row, rows - n)), c = std::min(column, columns - width);
         hn::Vec<decltype(whole)> v[2][n];
 #pragma GCC unroll 16
         for (Size i = 0; i < n; ++i) {
@@ -36,7 +45,9 @@ HWY_INLINE bool transpose([[maybe_unused]] T* out, [[maybe_unused]] Size out_ste
           }
         }
 #pragma GCC unroll 16
-        for (Size i = 0; i < n; ++i) hn::StoreU(v[rounds % 2][i], whole, out + (r + i) * out_step + c);
+        for (Size i = 0; i < n; ++i) {
+          if (i < rows) hn::StoreU(v[rounds % 2][i], whole, out + (r + i) * out_step + c);
+        }
       }
     }
   }
