@@ -1,5 +1,11 @@
 # shellcheck shell=bash disable=SC2154 # ./dev sets $root and $environments
-# The checks that are too slow for CI: ./dev check NAME
+# The slower checks: ./dev check NAME
+
+# Wrong arguments and seeded sequences of calls, under the address and undefined-behaviour sanitizers.
+check_stress() {
+  build sanitize test_nn
+  run_tests sanitize --tests-regex '^nn:(stress|seeded sequences)'
+}
 
 # Each public header compiles alone, without warnings.
 check_headers() {

@@ -7,6 +7,7 @@
   build_needs=(g++:c++ make:make cmake:cmake ninja-build:ninja ccache:ccache pkg-config:pkg-config git:git
     libxtensor-dev libxtensor-blas-dev libopenblas-dev libhwy-dev libfmt-dev libcli11-dev nlohmann-json3-dev
     libutf8proc-dev libzip-dev zlib1g-dev catch2 libopenmpi-dev)
+  host_needs=(libopenblas0-serial libopenblas0-openmp)
   data_needs=(dataset-fashion-mnist)
   clang_needs=(clang:clang++ libclang-rt-dev llvm:llvm-symbolizer)
   lint_needs=(clang:clang++ clang-tidy:clang-tidy clang-format:clang-format shellcheck:shellcheck python3:python3)
