@@ -16,6 +16,28 @@ Tensor stepwise(const char* name, Op op, const Tensor& x) {
   return unary({name, op, nothing}, x, [](auto& g, auto&) { return zeros_like(g); });
 }
 
+/// `scale * a * b * c` for tensors of one shape, in one pass. Its derivatives are of the same form.
+Tensor triple_product(const Tensor& a, const Tensor& b, const Tensor& c, double scale) {
+  Tensor y = compute_like(a, Op::mul4, {array(a), array(b), array(c), scale});
+  record("mul", y, {a, b, c}, {a, b, c}, [scale](Backward& pass) {
+    for (std::size_t i = 0; i < 3; ++i) {
+      if (pass.needs(i))
+        pass.give(i, triple_product(pass.grad(), pass.saved((i + 1) % 3), pass.saved((i + 2) % 3), scale));
+    }
+  });
+  return y;
+}
+
+/// `g * (1 - y^2)` as one op, since networks that solve differential equations differentiate it again and again.
+Tensor tanh_backward(const Tensor& g, const Tensor& y) {
+  Tensor d_x = compute_like(g, Op::tanh_backward, {array(g), array(y)});
+  record("tanh_backward", d_x, {g, y}, {g, y}, [](Backward& pass) {
+    if (pass.needs(0)) pass.give(0, tanh_backward(pass.grad(), pass.saved(1)));
+    if (pass.needs(1)) pass.give(1, triple_product(pass.grad(), pass.saved(0), pass.saved(1), -2));
+  });
+  return d_x;
+}
+
 }  // namespace
 
 Tensor neg(const Tensor& x) {
@@ -107,9 +129,7 @@ Tensor cosh(const Tensor& x) {
   return unary({"cosh", Op::cosh, input}, x, [](auto& g, auto& in) { return g * sinh(in); });
 }
 
-Tensor tanh(const Tensor& x) {
-  return unary({"tanh", Op::tanh, output, Op::tanh_backward}, x, [](auto& g, auto& y) { return g * (1 - y * y); });
-}
+Tensor tanh(const Tensor& x) { return unary({"tanh", Op::tanh, output, Op::tanh_backward}, x, tanh_backward); }
 
 Tensor sigmoid(const Tensor& x) {
   return unary({"sigmoid", Op::sigmoid, output, Op::sigmoid_backward}, x,

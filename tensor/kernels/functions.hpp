@@ -18,7 +18,8 @@ namespace xgrad::detail {
 #define XGRAD_REAL_FUNCTIONS(X) \
   X(reciprocal) X(sqrt) X(rsqrt) X(exp) X(expm1) X(log) X(log1p) X(log2) X(log10) X(sin) X(cos) X(tan) X(asin) \
   X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(sigmoid) X(erf) X(gelu) X(gelu_tanh) X(silu) X(leaky_relu) X(elu) \
-  X(softplus) X(div) X(mul3) X(lerp) X(atan2) X(xlogy) X(huber) X(box_muller_cos) X(box_muller_sin) \
+  X(softplus) X(div) X(mul3) X(mul4) X(lerp) X(atan2) X(xlogy) X(huber) \
+  X(box_muller_cos) X(box_muller_sin) \
   X(abs_backward) X(sqrt_backward) X(sin_backward) X(cos_backward) X(div_backward) X(huber_backward) \
   X(relu_backward) X(clamp_backward) X(tanh_backward) X(sigmoid_backward) X(gelu_backward) X(gelu_tanh_backward) \
   X(silu_backward) X(leaky_relu_backward) X(elu_backward) X(softplus_backward)

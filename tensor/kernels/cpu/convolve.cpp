@@ -93,9 +93,32 @@ struct Work {
     return all;
   }
 
+  /// Interleaving samples is quick only along long rows. So where rows are short or strided, a part passes through
+  /// room in which it is interleaved as a whole. Otherwise the part is its own stage.
+  Array stage_for(const Array& part) const {
+    const Shape& sizes = part.shape;
+    if (layout.bundle() == 1 || (layout.phases() == 1 && layout.covers_input() && sizes[3] >= 16)) return part;
+    return permuted(Array({sizes[1], sizes[2], sizes[3], sizes[0]}, part.dtype), {3, 0, 1, 2});
+  }
+  static void pass_on(const Array& to, const Array& from) {
+    if (to.data != from.data) copy(to, from);
+  }
+
   void load_input(const Array& lines, const Array& part) const {
+    const Array stage = stage_for(part);
+    pass_on(stage, part);
     for (Size phase = 0; phase < layout.phases(); ++phase)
-      copy(layout.phase_in(lines, part, phase), layout.phase_of(part, phase));
+      copy(layout.phase_in(lines, stage, phase), layout.phase_of(stage, phase));
+  }
+  void load_output(const Array& lines, const Array& part) const {
+    const Array stage = stage_for(part);
+    pass_on(stage, part);
+    copy(layout.output_in(lines, stage), stage);
+  }
+  void store_output(const Array& part, const Array& lines) const {
+    const Array stage = stage_for(part);
+    copy(stage, layout.output_in(lines, stage));
+    pass_on(part, stage);
   }
 
   /// The sums of group `g` of a piece, from the input's lines to the output's.
@@ -150,8 +173,7 @@ void convolve_as(const Work<T>& w, const Array& y, const Array& x, T* weight, co
                        w.sums(piece, g, x_lines, y_lines, weight, terms),
                        bias != nullptr ? bias + (piece.first_group + g) * w.filters + piece.first_channel : nullptr);
                  }
-                 const Array part = piece.computed(y, w.filters);
-                 copy(part, w.layout.output_in(y_lines, part));
+                 w.store_output(piece.computed(y, w.filters), y_lines);
                });
 }
 
@@ -179,9 +201,8 @@ void input_gradient_as(const Work<T>& w, const Array& d_x, const Array& d_y, T* 
   }
   w.for_pieces(
       w.channels, w.filters, w.channels * phases, [&](const Piece& piece, const Array& y_lines, const Array& x_lines) {
-        const Array incoming = piece.whole_groups(d_y, w.filters);
-        copy(w.layout.output_in(y_lines, incoming), incoming);
-        const Array part = piece.computed(d_x, w.channels);
+        w.load_output(y_lines, piece.whole_groups(d_y, w.filters));
+        const Array target = piece.computed(d_x, w.channels), part = w.stage_for(target);
         if (!w.layout.covers_input()) fill(part, 0);
         for (Size phase = 0; phase < phases; ++phase) {
           for (Size g = 0; g < piece.groups; ++g) {
@@ -194,6 +215,7 @@ void input_gradient_as(const Work<T>& w, const Array& d_x, const Array& d_y, T* 
           }
           copy(w.layout.phase_of(part, phase), w.layout.phase_in(x_lines, part, phase));
         }
+        w.pass_on(target, part);
       });
 }
 
@@ -231,9 +253,8 @@ void weight_gradient_as(const Work<T>& w, const Array& d_weight, const Array& x,
         const Piece piece = w.piece(bundle, i / cuts % batches, i % cuts, cuts, w.filters);
         // The samples that a last bundle lacks must add nothing.
         if (piece.samples < w.layout.bundle() && w.bundles > 1) fill(x_lines, 0), fill(y_lines, 0);
-        const Array incoming = piece.computed(d_y, w.filters);
         w.load_input(x_lines, piece.whole_groups(x, w.channels));
-        copy(w.layout.output_in(y_lines, incoming), incoming);
+        w.load_output(y_lines, piece.computed(d_y, w.filters));
         for (Size g = 0; g < piece.groups; ++g) w.loops.add_to_filters(w.sums(piece, g, x_lines, y_lines, sum, terms));
       }
     }

@@ -22,7 +22,7 @@ void apply_as(Op op, const Array& out, Arguments in) {
   std::array<T, most> numbers{};
   std::array<const T*, most> rows{};
   unsigned repeated = 0;
-  bool is_one_row = out.contiguous && out.dtype == dtype_of<T> && out.numel < 2 * grain_for(1);
+  bool is_one_row = out.contiguous && out.dtype == dtype_of<T>;
   for (std::size_t i = 0; i < in.size(); ++i) {
     const auto& [x, number] = std::data(in)[i];
     arrays[i + 1] = x;
@@ -33,8 +33,16 @@ void apply_as(Op op, const Array& out, Arguments in) {
     if (repeats) repeated |= 1U << i;
     if (x != nullptr) is_one_row &= x->dtype == dtype_of<T> && (repeats || (x->contiguous && x->numel == out.numel));
   }
-  // Small arrays mostly need no plan, which would cost more than the work.
-  if (is_one_row) return row(out.as<T>(), rows.data(), repeated, out.numel);
+  // Most calls need no plan, which for a small array would cost more than the work.
+  if (is_one_row && out.numel < 2 * grain_for(1)) return row(out.as<T>(), rows.data(), repeated, out.numel);
+  if (is_one_row) {
+    constexpr Size unit = 64;
+    return parallel_for((out.numel + unit - 1) / unit, grain_for(unit), [&](Size begin, Size end) {
+      std::array<const T*, most> parts = rows;
+      for (std::size_t i = 0; i < in.size(); ++i) parts[i] += ((repeated >> i) & 1U) != 0 ? 0 : begin * unit;
+      row(out.as<T>() + begin * unit, parts.data(), repeated, std::min(end * unit, out.numel) - begin * unit);
+    });
+  }
   Block::for_each(arrays, grain_for(1), [&](Block& block) {
     std::array<const T*, most> parts = rows;
     unsigned repeated_here = repeated;

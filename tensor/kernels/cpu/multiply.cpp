@@ -65,7 +65,7 @@ bool suits_blas(const Product<T>& p) {
   const std::int64_t least = std::min({p.m, p.n, p.k});
   if (least < 8 || !BlasGuard::is_concurrent()) return false;
   if (simd_target() == SimdTarget::portable) return true;
-  return least >= 192 && p.m * p.n * p.k >= (std::int64_t{1} << 26);
+  return least >= (simd_target() == SimdTarget::avx2 ? 512 : 192) && p.m * p.n * p.k >= (std::int64_t{1} << 26);
 }
 
 template <class T>

@@ -67,6 +67,7 @@ HWY_INLINE Pack rsqrt(Pack x) { return 1 / sqrt(x); }
 
 HWY_INLINE Pack div(Pack a, Pack b) { return a / b; }
 HWY_INLINE Pack mul3(Pack a, Pack b, Pack c) { return a * (b * c); }
+HWY_INLINE Pack mul4(Pack a, Pack b, Pack c, Pack d) { return a * b * (c * d); }
 HWY_INLINE Pack xlogy(Pack x, Pack y) { return zero_if(hn::AndNot(is_nan(y), equal(x, 0)), x * log(y)); }
 HWY_INLINE Pack lerp(Pack start, Pack end, Pack weight) {
   // Measured from the nearer end, so that weights of 0 and 1 are exact.
@@ -162,11 +163,12 @@ HWY_INLINE void row_of(Lane* out, const Lane* const* in, unsigned repeated, Size
   // A repeated number is read from a pack of copies, so that one loop serves every case.
   Lane copies[sizeof...(i)][lanes];
   (store(*in[i], copies[i]), ...);
-  const Lane* const data[] = {((repeated >> i) & 1U) != 0 ? copies[i] : in[i]...};
-  const Size offset_mask[] = {((repeated >> i) & 1U) != 0 ? 0 : -1 ...};
+  const Lane* data[] = {((repeated >> i) & 1U) != 0 ? copies[i] : in[i]...};
+  const Size moves[] = {((repeated >> i) & 1U) != 0 ? 0 : -1 ...};
   for_packs(count, [&](Size at, Size n) XGRAD_INLINE_LAMBDA {
     // Lanes past the end hold 1, which no function finds hard or refuses.
-    store(function(pad(load(data[i] + (at & offset_mask[i]), n), n, 1)...), out + at, n);
+    store(function(pad(load(data[i], n), n, 1)...), out + at, n);
+    ((data[i] += n & moves[i]), ...);
   });
 }
 

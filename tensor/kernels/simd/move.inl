@@ -20,6 +20,26 @@ HWY_INLINE void move_run(To* HWY_RESTRICT to, const From* HWY_RESTRICT from) {
                    reinterpret_cast<hwy::float16_t*>(to + i));
       }
     }
+  } else if constexpr (std::same_as<To, From> && is_wide_x86 && length * sizeof(To) % 32 == 0 &&
+                       (step == 0 || step == 1 || sizeof(To) >= 4)) {
+    constexpr Size n = 32 / sizeof(To);
+    const hn::FixedTag<To, n> tag;
+#pragma GCC unroll 8
+    for (Size i = 0; i < length; i += n) {
+      if constexpr (step == 0) {
+        hn::StoreU(hn::Set(tag, *from), tag, to + i);
+      } else if constexpr (step == 1) {
+        hn::StoreU(hn::LoadU(tag, from + i), tag, to + i);
+      } else if constexpr (step == -1) {
+        hn::StoreU(hn::Reverse(tag, hn::LoadU(tag, from - i - (n - 1))), tag, to + i);
+      } else {
+#if HWY_TARGET != HWY_SCALAR
+        // The second half is read one place early, so as to end on the last element.
+        const auto upper = hn::DupOdd(hn::LoadU(tag, from + 2 * i + n - 1));
+        hn::StoreU(hn::ConcatEven(tag, upper, hn::LoadU(tag, from + 2 * i)), tag, to + i);
+#endif
+      }
+    }
   } else if constexpr (std::same_as<To, From> && step == 1) {
     hwy::CopyBytes<length * sizeof(To)>(from, to);
   } else {

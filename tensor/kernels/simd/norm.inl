@@ -3,10 +3,10 @@ Lane sum(const Lane* x, Lane centre, Size count) {
 }
 
 Lane sum_products(const Lane* g, const Lane* x, Lane centre, Size count) {
-  return sum_terms(count, [&](Size i, Size n) XGRAD_INLINE_LAMBDA {
-    const Pack offset = load(x + i, n) - centre;
-    return offset * (g != nullptr ? load(g + i, n) : offset);
-  });
+  const auto offset = [=](Size i, Size n) XGRAD_INLINE_LAMBDA { return load(x + i, n) - centre; };
+  const auto square = [=](Size i, Size n) XGRAD_INLINE_LAMBDA { return offset(i, n) * offset(i, n); };
+  const auto product = [=](Size i, Size n) XGRAD_INLINE_LAMBDA { return offset(i, n) * load(g + i, n); };
+  return g != nullptr ? sum_terms(count, product) : sum_terms(count, square);
 }
 
 void affine(Lane* out, const Lane* x, Moments<Lane> moments, Lane offset, const Lane* g, Lane g_scale, Size count) {

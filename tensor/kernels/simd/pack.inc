@@ -23,7 +23,6 @@ HWY_INLINE Pack operator-(Pack a, Pack b) { return hn::Sub(a.raw, b.raw); }
 HWY_INLINE Mask operator<(Pack a, Pack b) { return hn::Lt(a.raw, b.raw); }
 HWY_INLINE Mask operator>(Pack a, Pack b) { return hn::Gt(a.raw, b.raw); }
 HWY_INLINE Mask equal(Pack a, Pack b) { return hn::Eq(a.raw, b.raw); }
-HWY_INLINE Mask operator<=(Pack a, Pack b) { return hn::Or(a < b, equal(a, b)); }
 HWY_INLINE Mask is_nan(Pack x) { return hn::Not(equal(x, x)); }
 
 HWY_INLINE Pack select(Mask condition, Pack a, Pack b) { return hn::IfThenElse(condition, a.raw, b.raw); }
@@ -88,6 +87,7 @@ HWY_INLINE Pack each_lane(const Function& function, Pack a, Pack b = 0) {
 HWY_INLINE Pack operator*(Pack a, Pack b) { return hn::Mul(a.raw, b.raw); }
 HWY_INLINE Pack operator/(Pack a, Pack b) { return hn::Div(a.raw, b.raw); }
 HWY_INLINE Pack operator-(Pack x) { return hn::Neg(x.raw); }
+HWY_INLINE Mask operator<=(Pack a, Pack b) { return hn::Le(a.raw, b.raw); }
 HWY_INLINE Lane sum_of(Pack x) { return hn::GetLane(hn::SumOfLanes(Tag(), x.raw)); }
 
 /// `a * b + c`, rounded once where the target can.
@@ -101,10 +101,13 @@ HWY_INLINE Lane sum_terms(Size count, const Term& term) {
   constexpr Size run = 64 * lanes;
   double total = 0;
   for (Size start = 0; start < count; start += run) {
-    Pack part = 0;
-    for_packs(std::min(run, count - start),
-              [&](Size i, Size n) XGRAD_INLINE_LAMBDA { part = part + pad(term(start + i, n), n, 0); });
-    total += sum_of(part);
+    // Two sums, as each addition must wait for the last.
+    Pack even = 0, odd = 0;
+    const Size end = std::min(start + run, count);
+    Size at = start;
+    for (; at + 2 * lanes <= end; at += 2 * lanes) even = even + term(at, lanes), odd = odd + term(at + lanes, lanes);
+    for_packs(end - at, [&](Size i, Size n) XGRAD_INLINE_LAMBDA { even = even + pad(term(at + i, n), n, 0); });
+    total += sum_of(even + odd);
   }
   return static_cast<Lane>(total);
 }
@@ -116,5 +119,6 @@ HWY_INLINE Pack operator*(Pack a, Pack b) {
   return each_lane([](std::uint64_t x, std::uint64_t y) { return x * y; }, a, b);
 }
 HWY_INLINE Pack operator-(Pack x) { return 0 - x; }
+HWY_INLINE Mask operator<=(Pack a, Pack b) { return hn::Not(a > b); }
 HWY_INLINE Pack abs(Pack x) { return select(x < 0, -x, x); }
 #endif
