@@ -46,15 +46,19 @@ Tensor binary(const char* name, Op op, Operand a, Operand b, Formula formula) {
 Tensor power(const Tensor& x, Scalar exponent) {
   const double e = exponent.real();
   const Array& a = array(x);
+  if (!x.is_floating_point()) {
+    if (const DType dtype = result_type("pow", {x, exponent}); dtype != x.dtype()) return power(x.to(dtype), exponent);
+  }
+  if (e == 0) return ones_like(x);
+  if (e == 1) return compute_like(x, Op::mul, {a, 1});
+  if (e == 2) return compute_like(x, Op::mul, {a, a});
   if (x.is_floating_point()) {
-    if (e == 1) return compute_like(x, Op::mul, {a, 1});
-    if (e == 2) return compute_like(x, Op::mul, {a, a});
     if (e == 3) return compute_like(x, Op::mul3, {a, a, a});
     if (e == 0.5) return compute_like(x, Op::sqrt, {a});
     if (e == -0.5) return compute_like(x, Op::rsqrt, {a});
     if (e == -1) return compute_like(x, Op::reciprocal, {a});
     if (x.dtype() >= float32 && (e == 4 || e == -2)) return power(power(x, 2), e / 2);
-  } else if (exponent.dtype() == int64 && e < 0) {
+  } else if (e < 0) {
     fail("pow: {} integers cannot be raised to the power {}", x.dtype(), e);
   }
   return compute("pow", Op::pow, {x, exponent});
@@ -66,6 +70,7 @@ Tensor pow_number(const Tensor& x, Scalar exponent) {
   Tensor y = power(x, exponent);
   record("pow", y, {x}, {x}, [e = exponent.real()](Backward& pass) {
     if (e == 0) return pass.give(0, zeros_like(pass.saved(0)));
+    if (e == 1 && !is_grad_enabled()) return pass.give(0, pass.grad());
     const Tensor lower = e == 2 ? pass.saved(0) : pow(pass.saved(0), e - 1);
     pass.give(0, is_grad_enabled() ? pass.grad() * (e * lower) : compute_backward(Op::mul3, pass, e, array(lower)));
   });

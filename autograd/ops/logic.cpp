@@ -1,4 +1,5 @@
 #include <cmath>
+#include <xgrad/autograd/factories.hpp>
 #include <xgrad/autograd/internal/pointwise.hpp>
 
 namespace xgrad {
@@ -69,8 +70,16 @@ Tensor operator^(const Tensor& a, const Tensor& b) {
 Tensor operator~(const Tensor& x) { return logical_not(expect_boolean("~", x)); }
 
 Tensor isnan(const Tensor& x) { return compare("isnan", Op::ne, x, x); }
-Tensor isinf(const Tensor& x) { return abs(make_tensor(array("isinf", x))) == INFINITY; }
-Tensor isfinite(const Tensor& x) { return abs(make_tensor(array("isfinite", x))) < INFINITY; }
+
+Tensor isinf(const Tensor& x) {
+  if (!is_floating_point(array("isinf", x).dtype)) return zeros(x.shape(), {.dtype = boolean});
+  return abs(make_tensor(array(x))) == INFINITY;
+}
+
+Tensor isfinite(const Tensor& x) {
+  if (!is_floating_point(array("isfinite", x).dtype)) return ones(x.shape(), {.dtype = boolean});
+  return abs(make_tensor(array(x))) < INFINITY;
+}
 
 Tensor isclose(const Tensor& a, const Tensor& b, const CloseOptions& options) {
   if (!(options.rtol >= 0 && options.atol >= 0)) {

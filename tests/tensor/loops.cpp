@@ -1,6 +1,9 @@
 // The one elementwise loop and the one reduction, on seeded layouts and dtypes, against loops over plain vectors.
 
+#include <algorithm>
+#include <numeric>
 #include <random>
+#include <xgrad/nn/functional/linear.hpp>
 
 #include "support/check.hpp"
 
@@ -144,4 +147,42 @@ TEST_CASE("the profiler sees the kernels under the ops") {
   REQUIRE(kernels.size() == 2);
   CHECK(std::ranges::find(kernels, "apply", &xg::ProfileEntry::name)->bytes == 2 * 32 * 4);
   CHECK(std::ranges::find(kernels, "batched_product", &xg::ProfileEntry::name)->calls == 1);
+}
+
+TEST_CASE("long lines are ordered as a stable sort orders them, and their marks are found") {
+  xg::manual_seed(5);
+  for (const xg::DType dtype : {xg::int64, xg::bfloat16, xg::float32, xg::float64}) {
+    for (const int length : {100, 128, 3000}) {
+      const Tensor x = (xg::randn({length}) * xg::exp(3 * xg::randn({length}))).to(dtype);
+      const std::vector<double> values = x.to_vector<double>();
+      for (const bool descending : {false, true}) {
+        std::vector<std::int64_t> order(length);
+        std::iota(order.begin(), order.end(), 0);
+        std::ranges::stable_sort(order, {}, [&](std::int64_t i) { return descending ? -values[i] : values[i]; });
+        CHECK(x.argsort({.descending = descending}).to_vector<std::int64_t>() == order);
+        for (const int k : {length / 2, 5, 1}) {
+          order.resize(k);
+          CHECK(x.topk(k, {.largest = descending}).indices.to_vector<std::int64_t>() == order);
+        }
+      }
+      std::vector<std::int64_t> marked;
+      for (int i = 0; i < length; ++i) {
+        if (values[i] > 0) marked.insert(marked.end(), {i / (length / 2), 0, i % (length / 2)});
+      }
+      CHECK((x > 0).view({2, 1, -1}).nonzero().to_vector<std::int64_t>() == marked);
+    }
+  }
+}
+
+TEST_CASE("products with a side of one element equal their sums") {
+  xg::manual_seed(6);
+  for (const int m : {1, 15, 16, 100}) {
+    for (const int k : {1, 3, 15, 40}) {
+      const Tensor a = xg::randint(-3, 4, {m, k}, {.dtype = xg::float32});
+      const Tensor b = xg::randint(-3, 4, {k}, {.dtype = xg::float32});
+      CHECK(a.mv(b).equal((a * b).sum(1)));
+      CHECK(a.t().contiguous().t().mv(b).equal((a * b).sum(1)));
+      CHECK(xg::nn::linear(a, b.unsqueeze(0), xg::ones({1})).equal((a * b).sum(1, true) + 1));
+    }
+  }
 }

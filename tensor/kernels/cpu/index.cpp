@@ -23,13 +23,15 @@ struct SliceRows {
 
   /// Calls `visit(row of the whole, row of the choice)` for the chosen rows from `begin` up to `end`, in order.
   template <class Visit>
-  void for_rows(Size begin, Size end, const Visit& visit) const {
-    for (Size block = begin / count; block * count < end; ++block) {
-      const Size start = block * count;
-      const Size stop = std::min(end, start + count);
-      for (Size row = std::max(begin, start); row < stop; ++row) {
-        visit(block * size + positions[row - start], row);
-      }
+  void for_rows(Size begin, Size end, Visit visit) const {
+    // A copy, which the compiler knows that no write can change.
+    const SliceRows own = *this;
+    for (Size block = begin / count; block * own.count < end; ++block) {
+      const Size start = block * own.count;
+      const Size stop = std::min(end, start + own.count);
+#pragma GCC unroll 4
+      for (Size row = std::max(begin, start); row < stop; ++row)
+        visit(block * own.size + own.positions[row - start], row);
     }
   }
 
@@ -92,6 +94,11 @@ void add_rows(T* whole, const SliceRows& rows, const T* chosen) {
   using Sum = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;  // so that an overflow wraps
   const auto add_row = elementwise_loops.of<T>()[Op::add];
   const auto add = [&](Size first_block, Size last_block, Size left, Size right) {
+    if (rows.inner == 1) {
+      return rows.for_rows(first_block * rows.count, last_block * rows.count, [=](Size place, Size row) {
+        whole[place] = static_cast<T>(static_cast<Sum>(whole[place]) + chosen[row]);
+      });
+    }
     rows.for_rows(first_block * rows.count, last_block * rows.count, [&](Size place, Size row) {
       T* to = whole + place * rows.inner;
       const T* from = chosen + row * rows.inner;
@@ -142,6 +149,19 @@ void run_put_sum(Output whole, const Array& values, DimRange dims, const Array& 
   fail("{}: index {} is out of range [{}, {})", range.op, entry, range.from_end ? -range.size : 0, range.size);
 }
 
+void locate_line(Size* out, const Size* entries, Size count, IndexRange range, Size step, Size offset, Size along) {
+#pragma GCC unroll 4
+  for (Size i = 0; i < count; ++i, offset += along) {
+    Size entry = entries[i];
+    // One comparison finds a negative entry too.
+    if (static_cast<std::uint64_t>(entry) >= static_cast<std::uint64_t>(range.size)) [[unlikely]] {
+      if (entry >= 0 || !range.from_end || entry < -range.size) fail_index(range, entry);
+      entry += range.size;
+    }
+    out[i] = entry * step + offset;
+  }
+}
+
 void run_locate(Output positions, const Array& index, IndexRange range, Size step, const Shape& strides) {
   if (index.numel == 0) return;
   const Array given = dense(index, int64);
@@ -153,17 +173,12 @@ void run_locate(Output positions, const Array& index, IndexRange range, Size ste
   coordinates.strides = strides;
   Loop lines(index.shape, {&*positions, &given, &coordinates});
   const Size length = std::exchange(lines.sizes[0], 1);
-  lines.for_each(0, lines.count(),
-                 [&, step, length, along = lines.steps[0][2]](const Loop::Addresses& at, const Loop::Sizes& line) {
-                   Size offset = 0;
-                   for (Size dim = 1; dim < lines.rank; ++dim) offset += line[dim] * lines.steps[dim][2];
-                   const Size size = range.size, lowest = range.from_end ? -size : 0;
-                   for (Size i = 0; i < length; ++i, offset += along) {
-                     const Size entry = reinterpret_cast<const Size*>(at[1])[i];
-                     if (entry < lowest || entry >= size) fail_index(range, entry);
-                     reinterpret_cast<Size*>(at[0])[i] = (entry < 0 ? entry + size : entry) * step + offset;
-                   }
-                 });
+  lines.for_each(0, lines.count(), [&](const Loop::Addresses& at, const Loop::Sizes& line) {
+    Size offset = 0;
+    for (Size dim = 1; dim < lines.rank; ++dim) offset += line[dim] * lines.steps[dim][2];
+    locate_line(reinterpret_cast<Size*>(at[0]), reinterpret_cast<const Size*>(at[1]), length, range, step, offset,
+                lines.steps[0][2]);
+  });
 }
 
 void run_repeat_positions(Output positions, const Array& counts) {
@@ -175,13 +190,22 @@ void run_repeat_positions(Output positions, const Array& counts) {
 void run_find_nonzero(Output coordinates, const Array& marks) {
   Size* out = coordinates->as<Size>();
   const Size* const end = out + coordinates->numel;
-  const Size rank = marks.dim();
+  if (out == end) return;
+  const Size last = marks.dim() - 1, length = marks.shape[last];
+  PoolVector<Size> found(std::min<Size>(length, 1024) + 1);
   std::array<Size, Shape::max_rank> at{};
-  for (const bool* mark = marks.as<bool>(); out < end; ++mark) {
-    // Written in any case and kept only if marked, as a branch would be mispredicted.
-    for (Size dim = 0; dim < rank; ++dim) out[dim] = at[dim];
-    out += *mark ? rank : 0;
-    for (Size dim = rank - 1; ++at[dim] == marks.shape[dim] && dim > 0; --dim) at[dim] = 0;
+  for (const bool* line = marks.as<bool>(); out < end; line += length) {
+    for (Size start = 0; start < length; start += 1024) {
+      // Written in any case and kept only if marked, as a branch would be mispredicted.
+      Size* next = found.data();
+      for (Size i = start, stop = std::min(length, start + 1024); i < stop; next += line[i++]) *next = i;
+      const Size count = next - found.data();
+      for (Size dim = 0; dim <= last; ++dim) {
+        for (Size i = 0; i < count; ++i) out[i * (last + 1) + dim] = dim == last ? found[i] : at[dim];
+      }
+      out += count * (last + 1);
+    }
+    for (Size dim = last - 1; dim >= 0 && ++at[dim] == marks.shape[dim]; --dim) at[dim] = 0;
   }
 }
 

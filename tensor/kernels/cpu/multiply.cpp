@@ -87,6 +87,10 @@ void multiply(const Product<T>& product) {
   const Product<T>& p = product;
   if (p.m == 0 || p.n == 0) return;
   if (p.k == 0) return write_start(p);
+  // A column that is no run of long dot products fills the registers better as a row.
+  if (p.n == 1 && p.m >= 16 && p.out_step == 1 && (p.k < 16 || p.a.column_step != 1) && p.start.row_step <= 1) {
+    return multiply<T>({1, p.m, p.k, p.b.t(), p.a.t(), p.out, p.m, p.start.t()});
+  }
   const bool by_rows = p.m >= p.n;
   const std::int64_t length = by_rows ? p.m : p.n;
   const std::int64_t unit = by_rows ? 4 : 16;

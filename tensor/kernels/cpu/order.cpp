@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <xgrad/tensor/internal/convert.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
 #include <xgrad/tensor/kernels/reduce.hpp>
@@ -68,20 +69,47 @@ std::int64_t sort_key(T value) {
   }
 }
 
+/// Keys with their positions, which break ties and so make any sort stable.
+using Ranked = PoolVector<std::pair<Size, Size>>;
+
+/// Sorts by one byte of the keys after another, from the lowest, but for those that all keys share.
+void radix_sort(Ranked& ranked) {
+  std::uint64_t differences = 0;
+  for (const auto& each : ranked) differences |= each.first ^ ranked[0].first;
+  Ranked sorted(ranked.size());
+  for (int shift = 0; shift < 64; shift += 8) {
+    if (((differences >> shift) & 0xFFU) == 0) continue;
+    const auto digit = [shift](Size key) { return (static_cast<std::uint64_t>(key ^ INT64_MIN) >> shift) & 0xFFU; };
+    std::array<Size, 256> starts{};
+    for (const auto& each : ranked) ++starts[digit(each.first)];
+    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), Size{0});
+    for (const auto& each : ranked) sorted[starts[digit(each.first)]++] = each;
+    ranked.swap(sorted);
+  }
+}
+
 void run_find_order(Output positions, const Array& x, Size dim, bool descending) {
   const SplitShape sizes(x.shape, dim);
-  const Size k = SplitShape(positions->shape, dim).length;
-  for_lines(positions, x, sizes, grain_for(8 * sizes.length), [&](Size* places, const auto* line) {
-    // The position breaks ties, which makes any sort stable.
-    PoolVector<std::pair<Size, Size>> ranked(sizes.length);
-    for (Size i = 0; i < sizes.length; ++i) ranked[i] = {sort_key(line[i * sizes.inner]) ^ (descending ? -1 : 0), i};
-    if (16 * k <= sizes.length) {
-      std::partial_sort(ranked.begin(), ranked.begin() + k, ranked.end());
-    } else {
-      std::nth_element(ranked.begin(), ranked.begin() + k, ranked.end());
-      std::sort(ranked.begin(), ranked.begin() + k);
+  const Size k = SplitShape(positions->shape, dim).length, length = sizes.length, step = sizes.inner;
+  for_lines(positions, x, sizes, grain_for(8 * length), [=](Size* places, const auto* line) {
+    const auto key = [=](Size i) { return sort_key(line[i * step]) ^ (descending ? -1 : 0); };
+    // A few are kept in a heap with the worst on top, which most elements need only be compared with.
+    const bool are_few = 16 * k <= length;
+    Ranked ranked(are_few ? k : length);
+    for (Size i = 0; i < std::ssize(ranked); ++i) ranked[i] = {key(i), i};
+    if (are_few) {
+      std::make_heap(ranked.begin(), ranked.end());
+      for (Size i = k, worst = ranked[0].first; i < length; ++i) {
+        if (key(i) >= worst) [[likely]]
+          continue;
+        std::pop_heap(ranked.begin(), ranked.end());
+        ranked.back() = {key(i), i};
+        std::push_heap(ranked.begin(), ranked.end());
+        worst = ranked[0].first;
+      }
     }
-    for (Size i = 0; i < k; ++i) places[i * sizes.inner] = ranked[i].second;
+    ranked.size() >= 128 && !are_few ? radix_sort(ranked) : std::sort(ranked.begin(), ranked.end());
+    for (Size i = 0; i < k; ++i) places[i * step] = ranked[i].second;
   });
 }
 

@@ -118,6 +118,8 @@ void batched_product_as(const Array& out, const Array& a, const Array& b) {
 
 void run_batched_product(Output out, const Array& a, const Array& b) {
   if (out->numel == 0) return;
+  // An outer product has no sums.
+  if (a.shape[-1] == 1) return kernels::apply(Op::mul, out->dtype, out, {a, b});
   if (out->dtype == int64) return batched_product_as<std::uint64_t>(out, a, b);
   visit_real(out->dtype, [&]<class T>() { batched_product_as<T>(out, a, b); });
 }

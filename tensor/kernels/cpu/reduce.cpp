@@ -104,6 +104,14 @@ void reduce_in_pieces(Reducer reducer, const Array& out, const Array& x) {
 void run_reduce(Reducer reducer, Output out, const Array& x) {
   if (x.numel == 0) return fill(out, reducer == Reducer::prod || reducer == Reducer::min ? 1 : 0);
   if (x.contiguous) return reduce_in_pieces(reducer, out, x);
+  // Copies of one element, as `expand` makes them, are read once.
+  for (Size dim = 0; dim < x.dim() && reducer != Reducer::prod; ++dim) {
+    if (x.strides[dim] != 0 || x.shape[dim] == 1) continue;
+    const Array once(narrowed(out, dim, 0, 1).shape, out->dtype);
+    run_reduce(reducer, once, narrowed(x, dim, 0, 1));
+    const bool adds_copies = reducer <= Reducer::sum_of_squares && out->shape[dim] == 1;
+    return kernels::apply(Op::mul, once.dtype, out, {once, adds_copies ? x.shape[dim] : 1});
+  }
   const Shape order = memory_order(x);
   reduce_in_pieces(reducer, permuted(out, order), permuted(x, order));
 }

@@ -3,23 +3,55 @@
 
 #include <xgrad/tensor/kernels/simd/transpose.inc>
 
+using EightWords [[gnu::vector_size(32)]] = std::uint32_t;
+
+/// Whether `convert_eight` takes the pair. The compiler does well enough with the others.
+template <class To, class From>
+constexpr bool has_conversion = is_wide_x86 && ((std::same_as<To, float> && sizeof(From) == 2) ||
+                                                (sizeof(To) == 2 && std::same_as<From, float>) ||
+                                                (std::same_as<To, bool> && sizeof(From) == 8));
+
+template <class To, class From>
+HWY_INLINE void convert_eight(To* to, const From* from) {
+  if constexpr (std::same_as<To, float>) {
+    using Narrow = std::conditional_t<std::same_as<From, Half>, hwy::float16_t, hwy::bfloat16_t>;
+    const hn::CappedTag<To, 8> floats;
+    hn::StoreU(hn::PromoteTo(floats, hn::LoadU(hn::CappedTag<Narrow, 8>(), reinterpret_cast<const Narrow*>(from))),
+               floats, to);
+  } else if constexpr (std::same_as<To, Half>) {
+    const hn::CappedTag<From, 8> floats;
+    const hn::Rebind<hwy::float16_t, decltype(floats)> halves;
+    hn::StoreU(hn::DemoteTo(halves, hn::LoadU(floats, from)), halves, reinterpret_cast<hwy::float16_t*>(to));
+  } else if constexpr (std::same_as<To, BFloat16>) {
+    const hn::CappedTag<From, 8> floats;
+    const hn::RebindToSigned<decltype(floats)> words;
+    const hn::Rebind<std::uint16_t, decltype(floats)> halves;
+    auto x = hn::LoadU(floats, from);
+    x = hn::IfThenElse(hn::Eq(x, x), x, hn::Set(floats, std::numeric_limits<From>::quiet_NaN()));
+    auto rounded = hn::BitCast(words, x);
+    auto bits = __builtin_bit_cast(EightWords, rounded.raw);
+    round_to_bfloat16(bits);
+    rounded.raw = __builtin_bit_cast(decltype(rounded.raw), bits);
+    hn::StoreU(hn::DemoteTo(halves, rounded), halves, reinterpret_cast<std::uint16_t*>(to));
+  } else {
+    const hn::CappedTag<From, 4> numbers;
+    const hn::RebindToUnsigned<decltype(numbers)> words;
+    const hn::Rebind<std::uint8_t, decltype(numbers)> bytes;
+#pragma GCC unroll 2
+    for (Size i = 0; i < 8; i += 4) {
+      const auto is_zero = hn::RebindMask(words, hn::Eq(hn::LoadU(numbers, from + i), hn::Zero(numbers)));
+      hn::StoreU(hn::TruncateTo(bytes, hn::IfThenZeroElse(is_zero, hn::Set(words, 1))), bytes,
+                 reinterpret_cast<std::uint8_t*>(to + i));
+    }
+  }
+}
+
 /// `length` elements from `from[0]`, `from[step]` and on.
 template <Size length, Size step, class To, class From>
 HWY_INLINE void move_run(To* HWY_RESTRICT to, const From* HWY_RESTRICT from) {
-  constexpr bool widens = std::same_as<To, float> && std::same_as<From, Half>;
-  constexpr bool narrows = std::same_as<To, Half> && std::same_as<From, float>;
-  if constexpr (is_wide_x86 && (widens || narrows)) {
-    const hn::CappedTag<std::conditional_t<widens, To, From>, 8> floats;
-    const hn::Rebind<hwy::float16_t, decltype(floats)> halves;
-    for (Size i = 0; i < length; i += 8) {
-      if constexpr (widens) {
-        hn::StoreU(hn::PromoteTo(floats, hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from + i))), floats,
-                   to + i);
-      } else {
-        hn::StoreU(hn::DemoteTo(halves, hn::LoadU(floats, from + i)), halves,
-                   reinterpret_cast<hwy::float16_t*>(to + i));
-      }
-    }
+  if constexpr (has_conversion<To, From>) {
+#pragma GCC unroll 4
+    for (Size i = 0; i < length; i += 8) convert_eight(to + i, from + i);
   } else if constexpr (std::same_as<To, From> && is_wide_x86 && length * sizeof(To) % 32 == 0 &&
                        (step == 0 || step == 1 || sizeof(To) >= 4)) {
     constexpr Size n = 32 / sizeof(To);
@@ -50,7 +82,9 @@ HWY_INLINE void move_run(To* HWY_RESTRICT to, const From* HWY_RESTRICT from) {
     for (Size i = 0; i < length; ++i) {
       Bits bits;
       hwy::CopyBytes<sizeof(bits)>(from + i * step, &bits);
-      if constexpr (std::same_as<To, bool>) {
+      if constexpr (std::same_as<To, bool> && sizeof(From) == 2) {
+        results[i] = (bits & 0x7fffU) != 0 ? 1 : 0;
+      } else if constexpr (std::same_as<To, bool>) {
         results[i] = std::bit_cast<From>(bits) != 0 ? 1 : 0;
       } else {
         results[i] = std::bit_cast<Result>(cast<To>(std::bit_cast<From>(bits)));
