@@ -1,5 +1,6 @@
 // xgrad's side of table_models.py. models.py and models_jax.py are the same in PyTorch and JAX.
 
+#include "models/held_out.hpp"
 #include "models/probabilistic.hpp"
 #include "models/science.hpp"
 #include "models/sequence.hpp"
@@ -39,6 +40,9 @@ std::unique_ptr<Model> make_model(const std::string& name) {
   if (name == "gnn") return std::make_unique<Gnn>();
   if (name == "simulator") return std::make_unique<Simulator>();
   if (name == "pairs") return std::make_unique<Pairs>();
+  if (name == "wavenet") return std::make_unique<WaveNet>();
+  if (name == "mixer") return std::make_unique<Mixer>();
+  if (name == "flow") return std::make_unique<Flow>();
   throw std::invalid_argument("unknown model: " + name);
 }
 

@@ -259,9 +259,70 @@ class Pairs(nn.Module):
         return torch.where(distances < 2.5, energies, 0.0).sum() / 600
 
 
+class WaveNet(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.signal = torch.randn(8, 32, 512)
+        self.labels = torch.randint(16, (8, 512))
+        self.layers = nn.ModuleList()
+        for dilation in (1, 2, 4, 8):
+            self.layers.extend([nn.Conv1d(32, 64, 2, dilation=dilation), nn.Conv1d(32, 32, 1)])
+        self.layers.append(nn.Conv1d(32, 16, 1))
+
+    def forward(self) -> Tensor:
+        x = self.signal
+        for i in range(4):
+            value, gate = self.layers[2 * i](F.pad(x, (1 << i, 0))).chunk(2, 1)
+            x = x + self.layers[2 * i + 1](value.tanh() * gate.sigmoid())
+        return F.cross_entropy(self.layers[8](x.relu()), self.labels)
+
+
+class MixerBlock(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.norm1 = nn.LayerNorm(96)
+        self.across = nn.Sequential(nn.Linear(49, 64), nn.GELU(), nn.Linear(64, 49))
+        self.norm2 = nn.LayerNorm(96)
+        self.within = nn.Sequential(nn.Linear(96, 192), nn.GELU(), nn.Linear(192, 96))
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = x + self.across(self.norm1(x).transpose(1, 2)).transpose(1, 2)
+        return y + self.within(self.norm2(y))
+
+
+class Mixer(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.patches = torch.randn(32, 49, 16)
+        self.labels = torch.randint(10, (32,))
+        self.embed = nn.Linear(16, 96)
+        self.blocks = nn.Sequential(MixerBlock(), MixerBlock())
+        self.head = nn.Linear(96, 10)
+
+    def forward(self) -> Tensor:
+        return F.cross_entropy(self.head(self.blocks(self.embed(self.patches)).mean(1)), self.labels)
+
+
+class Flow(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.points = torch.randn(1024, 6)
+        self.couplings = nn.ModuleList(nn.Sequential(nn.Linear(3, 48), nn.SiLU(), nn.Linear(48, 6)) for _ in range(6))
+
+    def forward(self) -> Tensor:
+        x, log_volume = self.points, torch.zeros(1024)
+        for coupling in self.couplings:
+            kept, moved = x.chunk(2, 1)
+            raw_scale, shift = coupling(kept).chunk(2, 1)
+            log_scale = raw_scale.tanh()
+            x = torch.cat([moved * log_scale.exp() + shift, kept], 1)
+            log_volume = log_volume + log_scale.sum(1)
+        return (0.5 * x.square().sum(1) - log_volume).mean()
+
+
 MODELS = {
     model.__name__.lower(): model
-    for model in (ResNet, MobileNet, Llama, Encoder, Gru, Vae, Ppo, Pinn, Gnn, Simulator, Pairs)
+    for model in (ResNet, MobileNet, Llama, Encoder, Gru, Vae, Ppo, Pinn, Gnn, Simulator, Pairs, WaveNet, Mixer, Flow)
 }
 
 

@@ -182,8 +182,43 @@ def pairs(p: Arrays, data: Arrays) -> Array:
     return jnp.where(distances < 2.5, energies, 0.0).sum() / 600
 
 
+def wavenet(p: Arrays, data: Arrays) -> Array:
+    def convolve(layer: int, x: Array, dilation: int = 1) -> Array:
+        weight = p[f"layers.{layer}.weight"]
+        padding = [((weight.shape[0] - 1) * dilation, 0)]
+        y = lax.conv_general_dilated(x, weight, (1,), padding, None, (dilation,), ("NWC", "WIO", "NWC"))
+        return y + p[f"layers.{layer}.bias"]
+
+    x = data["signal"].transpose(0, 2, 1)
+    for i in range(4):
+        value, gate = jnp.split(convolve(2 * i, x, 1 << i), 2, 2)
+        x += convolve(2 * i + 1, jnp.tanh(value) * jax.nn.sigmoid(gate))
+    return cross_entropy(convolve(8, jax.nn.relu(x)), data["labels"])
+
+
+def mixer(p: Arrays, data: Arrays) -> Array:
+    gelu = partial(jax.nn.gelu, approximate=False)
+    x = linear(p, "embed", data["patches"])
+    for block in ("blocks.0", "blocks.1"):
+        x += mlp(p, f"{block}.across", 2, gelu, normalize(p, f"{block}.norm1", x, (2,)).mT).mT
+        x += mlp(p, f"{block}.within", 2, gelu, normalize(p, f"{block}.norm2", x, (2,)))
+    return cross_entropy(linear(p, "head", x.mean(1)), data["labels"])
+
+
+def flow(p: Arrays, data: Arrays) -> Array:
+    x, log_volume = data["points"], jnp.zeros(1024)
+    for i in range(6):
+        kept, moved = jnp.split(x, 2, 1)
+        raw_scale, shift = jnp.split(mlp(p, f"couplings.{i}", 2, jax.nn.silu, kept), 2, 1)
+        log_scale = jnp.tanh(raw_scale)
+        x = jnp.concatenate([moved * jnp.exp(log_scale) + shift, kept], 1)
+        log_volume += log_scale.sum(1)
+    return (0.5 * jnp.square(x).sum(1) - log_volume).mean()
+
+
 MODELS = {
-    model.__name__: model for model in (resnet, mobilenet, llama, encoder, gru, vae, ppo, pinn, gnn, simulator, pairs)
+    model.__name__: model
+    for model in (resnet, mobilenet, llama, encoder, gru, vae, ppo, pinn, gnn, simulator, pairs, wavenet, mixer, flow)
 }
 
 

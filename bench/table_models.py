@@ -1,4 +1,4 @@
-"""the time of a step of eleven ordinary models, beside PyTorch and JAX"""
+"""the time of a step of ordinary models, beside PyTorch and JAX"""
 
 import math
 import os

@@ -16,6 +16,9 @@ MODELS = {
     "gnn": 2,
     "simulator": 1.7,
     "pairs": 0.8,
+    "wavenet": 1.2,
+    "mixer": 1.2,
+    "flow": 1.2,
 }
 
 

@@ -107,6 +107,10 @@ Block::Place Block::in_row(const void* data, DType dtype) const {
 /// The first dimension and another, the transposed or the longest, make a matrix, and the rest count matrices.
 void Block::move(const Place& to, const Place& from) const {
   const Mover move_matrix = mover(to.dtype, from.dtype);
+  if (plan_.rank == 2) {
+    return move_matrix({to.data, to.steps[1], to.steps[0]}, {from.data, from.steps[1], from.steps[0]}, sizes_[1],
+                       sizes_[0]);
+  }
   const bool transposes = plan_.rank > 1 && sizes_[1] >= 4 && from.steps[1] == 1;
   const std::int64_t down =
       transposes ? 1 : std::max_element(sizes_.begin() + 1, sizes_.begin() + plan_.rank) - sizes_.begin();
