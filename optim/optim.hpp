@@ -27,6 +27,7 @@
 #include <xgrad/optim/radam.hpp>
 #include <xgrad/optim/rmsprop.hpp>
 #include <xgrad/optim/rprop.hpp>
+#include <xgrad/optim/sam.hpp>
 #include <xgrad/optim/schedule_free_adamw.hpp>
 #include <xgrad/optim/sgd.hpp>
 #include <xgrad/optim/tensorwise.hpp>

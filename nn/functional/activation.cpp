@@ -44,6 +44,14 @@ Tensor silu(const Tensor& x) {
   });
 }
 
+Tensor hardswish(const Tensor& x) {
+  common_floating_dtype("hardswish", x);
+  // The flat part is masked, not multiplied by 0, so that it stops an infinite gradient too.
+  return unary({"hardswish", Op::hardswish, Unary::Needs::input, Op::hardswish_backward}, x, [](auto& g, auto& in) {
+    return (g * (in.clamp(-3, 3) / 3 + 0.5).masked_fill(in >= 3, 1)).masked_fill(in <= -3, 0);
+  });
+}
+
 Tensor leaky_relu(const Tensor& x, double negative_slope) {
   return activate("leaky_relu", x, Op::leaky_relu, Op::leaky_relu_backward, {negative_slope},
                   [=](const Tensor& v) { return where(v > 0, 1, as_tensor(negative_slope, v.dtype())); });

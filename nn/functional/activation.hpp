@@ -20,6 +20,8 @@ struct GELUOptions {
 Tensor gelu(const Tensor& x, const GELUOptions& options = {});
 /// `x * sigmoid(x)`.
 Tensor silu(const Tensor& x);
+/// `x * clamp(x + 3, 0, 6) / 6`, which is NaN at minus infinity. Its gradient is 0 at -3, and 1 at 3.
+Tensor hardswish(const Tensor& x);
 /// `x` where it is positive, and `negative_slope * x` elsewhere.
 Tensor leaky_relu(const Tensor& x, double negative_slope = 0.01);
 /// `x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere.

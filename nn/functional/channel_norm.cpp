@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <xgrad/autograd/internal/fused.hpp>
+#include <xgrad/autograd/internal/second_pass.hpp>
 #include <xgrad/nn/functional/norm.hpp>
 #include <xgrad/tensor/kernels/layers.hpp>
 
@@ -88,7 +89,7 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
   }
   if (is_tracked(running_mean) || is_tracked(running_var))
     fail("batch_norm: running statistics cannot require gradients");
-  const bool updates = options.training && running_mean.defined() && x.numel() > 0;
+  const bool updates = options.training && running_mean.defined() && x.numel() > 0 && !SecondPass::is_running();
   const std::int64_t count = x.size(0) * SplitShape(x.shape(), 1).inner;
   if (options.training && count == 1) {
     fail("batch_norm: training needs more than 1 value for each channel, but the input has shape {}", x.shape());

@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <cmath>
-#include <xgrad/autograd/internal/pointwise.hpp>
+#include <xgrad/autograd/internal/fused.hpp>
 #include <xgrad/nn/functional/activation.hpp>
 #include <xgrad/nn/functional/loss.hpp>
 #include <xgrad/nn/internal/cores.hpp>
@@ -43,15 +43,20 @@ class Comparison {
     target = wanted.to(input.dtype());
   }
 
-  /// `values` times an optional weight, which may not make them any larger in shape.
-  Tensor weigh(const Tensor& values, const char* name, const Tensor& weight) const {
-    if (!weight.defined()) return values;
-    bool fits = weight.dim() <= values.dim();
+  /// An optional weight in the input's dtype. It may not make the losses any larger in shape.
+  Tensor fitted(const char* name, const Tensor& weight) const {
+    if (!weight.defined()) return weight;
+    bool fits = weight.dim() <= input.dim();
     for (std::int64_t d = -1; fits && d >= -weight.dim(); --d) {
-      fits = weight.size(d) == 1 || weight.size(d) == values.size(d);
+      fits = weight.size(d) == 1 || weight.size(d) == input.size(d);
     }
-    if (!fits) fail("{}: {} {} cannot be broadcast to the input {}", op_, name, weight.shape(), values.shape());
-    return values * weight.to(values.dtype());
+    if (!fits) fail("{}: {} {} cannot be broadcast to the input {}", op_, name, weight.shape(), input.shape());
+    return weight.to(input.dtype());
+  }
+
+  /// `values`, which are shaped like the input, times such a weight.
+  Tensor weigh(const Tensor& values, const char* name, const Tensor& weight) const {
+    return weight.defined() ? values * fitted(name, weight) : values;
   }
 
   Tensor reduce(const Tensor& losses) const {
@@ -73,6 +78,39 @@ Tensor huber(const Tensor& error, double delta) {
   return unary({"huber_loss", Op::huber, Unary::Needs::input, Op::huber_backward, {delta}}, error,
                [delta](auto& g, auto& in) { return g * in.clamp(-delta, delta); });
 }
+
+/// The binary cross entropy of each logit. The inputs are the logits, the target and an optional `pos_weight`.
+struct LogitLoss {
+  static constexpr bool takes_strides = true;
+
+  /// `-log(sigmoid(-x))`. Past 40, softplus is the identity to float64's precision.
+  static Tensor surprise(const Tensor& x) { return softplus(x, {.threshold = 40}); }
+  static Tensor times(const Tensor& x, const Tensor& weight) { return weight.defined() ? x * weight : x; }
+  static detail::Argument or_one(const Tensor& weight) {
+    return weight.defined() ? detail::Argument(detail::array(weight)) : 1;
+  }
+
+  static detail::FusedResult forward(TensorList in) {
+    using namespace detail;
+    return {compute_like(in[0], Op::bce_with_logits, {array(in[0]), array(in[1]), or_one(in[2])})};
+  }
+
+  static void backward(Backward& pass) {
+    using namespace detail;
+    const Tensor x = pass.saved(0);
+    const Tensor pos_weight = pass.saved(2);
+    if (pass.needs(1)) pass.give(1, times(pass.grad(), pos_weight) * surprise(-x) - pass.grad() * surprise(x));
+    if (pass.needs(2)) pass.give(2, pass.grad() * (pass.saved(1) * surprise(-x)));
+    // Last, as it may write over the incoming gradient.
+    if (!pass.needs(0)) return;
+    const Tensor target = pass.saved(1);
+    pass.give(0, compute_backward(Op::bce_with_logits_backward, pass, array(x), array(target), or_one(pos_weight)));
+  }
+
+  static Tensor composite(TensorList in) {
+    return times(in[1] * surprise(-in[0]), in[2]) + (1 - in[1]) * surprise(in[0]);
+  }
+};
 
 void check_probabilities(const char* name, const Tensor& x) {
   const Tensor outside = ~((x >= 0) & (x <= 1));
@@ -230,10 +268,9 @@ Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const BCE
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
                                         const BCEWithLogitsLossOptions& options) {
   const Comparison pair("binary_cross_entropy_with_logits", logits, target, options.reduction);
-  // Past 40, softplus is the identity to float64's precision.
-  const SoftplusOptions exact{.threshold = 40};
-  const Tensor positive = pair.weigh(pair.target * softplus(-pair.input, exact), "pos_weight", options.pos_weight);
-  return pair.reduce(pair.weigh(positive + (1 - pair.target) * softplus(pair.input, exact), "weight", options.weight));
+  const Tensor losses = detail::fused("binary_cross_entropy_with_logits", LogitLoss{},
+                                      {pair.input, pair.target, pair.fitted("pos_weight", options.pos_weight)});
+  return pair.reduce(pair.weigh(losses, "weight", options.weight));
 }
 
 Tensor kl_div(const Tensor& input, const Tensor& target, const KLDivLossOptions& options) {

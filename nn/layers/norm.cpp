@@ -1,3 +1,4 @@
+#include <xgrad/autograd/internal/second_pass.hpp>
 #include <xgrad/nn/internal/layer.hpp>
 #include <xgrad/nn/layers/norm.hpp>
 
@@ -46,7 +47,7 @@ Tensor BatchNorm::normalize(const Tensor& x) {
   if (tracks && !options.momentum) momentum = 1 / (num_batches_tracked.item<double>() + 1);
   Tensor y = nn::batch_norm(x, hides_running ? Tensor() : running_mean, hides_running ? Tensor() : running_var,
                             {weight, bias, is_training() || !running_mean.defined(), momentum, options.eps});
-  if (tracks && x.numel() > 0) num_batches_tracked.add_(1);
+  if (tracks && x.numel() > 0 && !SecondPass::is_running()) num_batches_tracked.add_(1);
   return y;
 }
 

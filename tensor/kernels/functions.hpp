@@ -22,7 +22,8 @@ namespace xgrad::detail {
   X(box_muller_cos) X(box_muller_sin) \
   X(abs_backward) X(sqrt_backward) X(sin_backward) X(cos_backward) X(div_backward) X(huber_backward) \
   X(relu_backward) X(clamp_backward) X(tanh_backward) X(sigmoid_backward) X(gelu_backward) X(gelu_tanh_backward) \
-  X(silu_backward) X(leaky_relu_backward) X(elu_backward) X(softplus_backward)
+  X(silu_backward) X(leaky_relu_backward) X(elu_backward) X(softplus_backward) \
+  X(hardswish) X(hardswish_backward) X(bce_with_logits) X(bce_with_logits_backward)
 // clang-format on
 
 #define XGRAD_NAME(name) name,

@@ -219,6 +219,49 @@ TEST_CASE("layers with dropout use it in training, with the right gradients") {
   }
 }
 
+TEST_CASE("hardswish has PyTorch's values and gradients at its corners") {
+  on_every_path([](const xg::GradOptions& path) {
+    for (const xg::DType dtype : {xg::float32, xg::float64, xg::float16, xg::bfloat16}) {
+      const Tensor x = tensor({-infinity, -4.0, -3.0, -1.5, 0.0, 1.5, 3.0, 4.0, infinity, std::nan("")},
+                              {.dtype = dtype, .requires_grad = true});
+      const Tensor y = nn::hardswish(x);
+      CHECK(test::distance(y, {NAN, 0, 0, -0.375, 0, 1.125, 3, 4, infinity, NAN}) == 0);
+      // At NaN, PyTorch's vector loop gives NaN and its scalar loop 1.
+      const Tensor slope = xg::grad(y.sum(), {x}, path)[0];
+      CHECK(test::distance(slope, {0, 0, 0, 0, 0.5, 1, 1, 1, 1, NAN}) == 0);
+      if (path.create_graph) {
+        CHECK(test::distance(xg::grad(slope.sum(), {x})[0] * 3, {0, 0, 0, 1, 1, 1, 0, 0, 0, 0}) < 1e-6);
+      }
+      CHECK(xg::grad(nn::hardswish(x)[1] * infinity, {x}, path)[0][1].item<double>() == 0);
+    }
+  });
+  CHECK_ERROR("hardswish: expected a floating-point input", nn::hardswish(tensor({1})));
+}
+
+TEST_CASE("the loss on logits equals its formula in softplus, for every input that needs a gradient") {
+  const xg::TensorOptions wide{.dtype = xg::float64, .requires_grad = true};
+  const Tensor t = tensor({{0.0, 1.0, 0.3}, {1.0, 0.0, 0.9}}, wide);
+  const Tensor w = tensor({{2.0}, {0.5}}, wide);
+  const Tensor p = tensor({3.0, 0.25, 1.5}, wide);
+  const auto loss = [](const std::vector<Tensor>& in) {
+    return nn::binary_cross_entropy_with_logits(in[0], in[1], {in[2], "none", in[3]});
+  };
+  const Tensor mild = tensor({{0.0, -2.0, 0.7}, {5.0, 1.0, -0.1}}, wide);
+  CHECK(xg::gradcheck(loss, {mild, t, w, p}));
+  CHECK(xg::gradgradcheck(loss, {mild, t, w, p}));
+  on_every_path([&](const xg::GradOptions& path) {
+    for (const Tensor& x : {mild, tensor({{infinity, infinity, 50.0}, {-infinity, -infinity, -800.0}}, wide),
+                            tensor({{-infinity, -infinity, std::nan("")}, {infinity, infinity, infinity}}, wide)}) {
+      const Tensor fused = loss({x, t, w, p});
+      const Tensor formula = (t * nn::softplus(-x, {1, 40}) * p + (1 - t) * nn::softplus(x, {1, 40})) * w;
+      CHECK(test::distance(fused, formula) < 1e-12);
+      const std::vector<Tensor> found = xg::grad(fused.sum(), {x, t, w, p}, path);
+      const std::vector<Tensor> expected = xg::grad(formula.sum(), {x, t, w, p});
+      for (std::size_t i = 0; i < found.size(); ++i) CHECK(test::distance(found[i], expected[i]) < 1e-12);
+    }
+  });
+}
+
 TEST_CASE("the losses are right at their corners") {
   const auto slope = [](const Tensor& loss, const Tensor& x) { return xg::grad(loss, {x}, {.create_graph = true})[0]; };
   const Tensor p = tensor({0.0, 1.0, 0.0, 1.0}, tracked);

@@ -77,6 +77,7 @@ std::vector<LayerRow> activation_rows() {
       LAYER("Softmax", Softmax(1)),
       LAYER("LogSoftmax", LogSoftmax(-1)),
       FUNCTION("far gelu", Tensors{gelu(x[0] * 64), gelu(x[0] * 64, {.approximate = "tanh"})}),
+      FUNCTION("hardswish", hardswish(x[0] * 4)),
       FUNCTION("far silu, elu, softplus", Tensors{silu(x[0] * 64), elu(x[0] * 64), softplus(x[0] * 64)}),
   };
 }

@@ -103,6 +103,18 @@ HWY_INLINE Pack huber(Pack error, Pack delta) {
 }
 HWY_INLINE Pack huber_backward(Pack g, Pack error, Pack delta) { return g * clamp(error, -delta, delta); }
 
+// The two classes keep a term each, so that a confident prediction loses no digits, and share one exponential.
+HWY_INLINE Pack bce_with_logits(Pack x, Pack target, Pack pos_weight) {
+  const Pack tail = log1p(exp_of_negative(-abs(x)));
+  return target * (relu(-x) + tail) * pos_weight + (1 - target) * (relu(x) + tail);
+}
+HWY_INLINE Pack bce_with_logits_backward(Pack g, Pack x, Pack target, Pack pos_weight) {
+  const Pack e = exp_of_negative(-abs(x));
+  const Pack likely = 1 / (e + 1);
+  const Pack unlikely = e / (e + 1);
+  return g * (1 - target) * select(x < 0, unlikely, likely) - g * pos_weight * target * select(x < 0, likely, unlikely);
+}
+
 // Activations. A backward function takes the output `y` where that is enough, and else the input `x`.
 
 HWY_INLINE Pack relu_backward(Pack g, Pack y) { return zero_if(y <= 0, g); }
@@ -130,6 +142,9 @@ HWY_INLINE Pack silu_backward(Pack g, Pack x) {
   const Pack s = sigmoid(x);
   return g * s * mul_add(x, 1 - s, 1);
 }
+
+HWY_INLINE Pack hardswish(Pack x) { return x * clamp(x + 3, 0, 6) / 6; }
+HWY_INLINE Pack hardswish_backward(Pack g, Pack x) { return zero_if(x <= -3, select(3 <= x, g, g * (x / 3 + 0.5))); }
 
 /// The standard normal distribution function, given `exp(-x^2 / 2)`.
 HWY_INLINE Pack normal_cdf(Pack x, Pack gaussian) {

@@ -136,6 +136,7 @@ def activation_rows() -> None:
     layer("Softmax", lambda: nn.Softmax(1), x(2, 3), x(0, 3), x(3, 67), x(2, 5, 19))
     layer("LogSoftmax", lambda: nn.LogSoftmax(-1), x(2, 3), x(0, 3), x(3, 67))
     function("far gelu", lambda a: (F.gelu(a * 64), F.gelu(a * 64, approximate="tanh")), [x(300)])
+    function("hardswish", lambda a: F.hardswish(a * 4), [x(2, 3)], [x()], [x(0, 3)], [x(300)])
     function("far silu, elu, softplus", lambda a: (F.silu(a * 64), F.elu(a * 64), F.softplus(a * 64)), [x(300)])
 
 
