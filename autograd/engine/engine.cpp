@@ -385,6 +385,12 @@ Tensor Backward::saved(std::size_t index) const {
   if (!kept.tensor) return {};
   const Array& values = kept.tensor->array;
   if (kept.tensor->version() != kept.version) {
+    if (kept.version >> 48U != kept.tensor->conversions) {
+      fail(
+          "{}: a tensor of shape {} that its backward needs has been converted by Module::to since the forward pass; "
+          "call backward first, or run the forward pass again",
+          node_.name, values.shape);
+    }
     fail("{}: a tensor of shape {} that its backward needs has been modified in place since the forward pass",
          node_.name, values.shape);
   }

@@ -312,6 +312,10 @@ TEST_CASE("a line that starts with # is a comment unless it can be a row") {
   CHECK(table_of("t,x\n#ff0000,1\nred,2\n#tag,\n").text("t") == Texts{"#ff0000", "red", "#tag"});
   CHECK(values_of("#ff0000,x\n#00ff00,1\n") == Values{1});
   CHECK(table_of("t,u\na,b\n#tag,\"c\nd\"\n").text("u") == Texts{"b", "c\nd"});
+  CHECK_ERROR("########", table_of("x,y\n1,2\n########,3\n4,5\n").numbers("x"));
+  CHECK(table_of("x,y\n1,2\n########\n4,5\n").numbers("x").to_vector<double>() == Values{1, 4});
+  CHECK(table_of("x,y\n $(5.50),1\n $-   ,2\n $7.00 ,3\n($2),4\n").numbers("x").to_vector<double>() ==
+        Values{-5.5, 0, 7, -2});
   CHECK(table_of("x,y\n1,2\n#N/A,3\n4,5\n").numbers("x", {.missing = 0}).to_vector<double>() == Values{1, 0, 4});
   CHECK_ERROR("line 3, column 1 ('x'): '#DIV/0!' is not a number", values_of("x,y\n1,2\n#DIV/0!,3\n4,5\n"));
 

@@ -149,3 +149,10 @@ TEST_CASE("a view from before a conversion no longer reaches the model") {
   model.buffer.sum().backward();
   CHECK(distance(w.grad(), {2, 2, 2}) == 0);
 }
+
+TEST_CASE("a backward pass that needs a converted weight says so") {
+  xg::nn::Linear layer(2, 2);
+  const xg::Tensor loss = layer(xg::ones({2}, {.requires_grad = true})).sum();
+  layer.to(xg::float64);
+  CHECK_ERROR("converted by Module::to", loss.backward());
+}

@@ -2,6 +2,7 @@
 // tensors runs a shadow of the same computation without views or writes, whose gradients the real ones must equal.
 // XGRAD_SEQUENCES sets how many sequences run, and XGRAD_FIRST_SEQUENCE the first seed.
 
+#include <deque>
 #include <random>
 #include <xgrad/xgrad.hpp>
 
@@ -235,8 +236,8 @@ class World {
     const Value a = any_value();
     const Value b = any_value();
     const bool checkpointed = pick(3) == 0;
-    // A checkpointed function captures one of the two.
-    const auto function = [other = b.real](const Tensor& x) {
+    // A checkpointed function captures one of the two. By value, a write of the result into that would be a cycle.
+    const auto function = [&other = captured_.emplace_back(b.real)](const Tensor& x) {
       return (x.to(xg::float64) + other.to(xg::float64)).sin();
     };
     Tensor y;
@@ -342,6 +343,7 @@ class World {
   xg::DType dtype_ = xg::float32;
   double tolerance_ = 1e-9;
   std::vector<Value> values_;
+  std::deque<Tensor> captured_;
   /// Each use of a parameter, and the leaf that stood for it in the shadow.
   std::vector<std::pair<Tensor, Tensor>> copies_;
   xg::State saved_;

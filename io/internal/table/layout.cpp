@@ -327,6 +327,10 @@ Reading best_reading(std::string_view text, const io::CsvOptions& options, std::
 }  // namespace
 
 bool TableLayout::is_comment(const CsvRecord& line) const {
+  // A spreadsheet fills a cell with these signs if its number does not fit.
+  const bool overflows =
+      line.extent() > 1 && line.cells[0].size() >= 3 && line.cells[0].find_first_not_of('#') == std::string_view::npos;
+  if (overflows && line.line > header_line && width > 1 && line.fits(width)) return false;
   if (line.line <= header_line || (width > 0 && numeric[0]) || (width > 1 && line.cells.size() == 1)) return true;
   if (!line.comment.starts_with("# ")) return false;
   if (!line.fits(width) || (width > 1 && line.extent() == 1)) return true;

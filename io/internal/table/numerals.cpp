@@ -81,14 +81,21 @@ std::optional<Numeral> parse_numeral(std::string_view text, char decimal) {
   if (decimal == '.') {
     if (const auto numeral = parse_plain(text)) return numeral;
   }
-  const bool bracketed = text.starts_with('(') && text.ends_with(')');  // an accountant's minus
-  if (bracketed) text = text.substr(1, text.size() - 2);
   const Tokens signs{"+", "-", "−", "–"};
   const Tokens units{"$", "€", "£", "¥", "₹", "%"};
+  std::string_view unit;
+  const auto strip_unit = [&] {
+    if (unit.empty()) unit = strip_front(text, units);
+    if (unit.empty()) unit = strip_back(text, units);
+    text = trim(text);
+  };
+  // Accountants write a minus as brackets, with the currency inside or outside, and no money as a dash.
+  strip_unit();
+  if (text == "-" && !unit.empty() && unit != "%") return Numeral{0, 0, unit};
+  const bool bracketed = text.starts_with('(') && text.ends_with(')');
+  if (bracketed) text = text.substr(1, text.size() - 2);
   std::string_view sign = strip_front(text, signs);
-  std::string_view unit = strip_front(text, units);
-  if (unit.empty()) unit = strip_back(text, units);
-  text = trim(text);
+  strip_unit();
   if (sign.empty()) sign = strip_front(text, signs);
   if (sign.empty()) sign = strip_back(text, {"-"});  // as ledgers print it
   if (text.starts_with('-') || (bracketed && !sign.empty())) return {};
