@@ -12,7 +12,7 @@ namespace {
 /// A closure that does not clear the gradients itself.
 optim::Optimizer::Closure descend(const std::function<Tensor()>& loss_of) {
   return [loss_of] {
-    const Tensor loss = loss_of();
+    Tensor loss = loss_of();
     loss.backward();
     return loss;
   };

@@ -59,7 +59,7 @@ Runs FlatLayout::input_runs(Size phase) const {
 }
 
 Array FlatLayout::make_lines(Size count, DType dtype, bool cleared) const {
-  const Array memory({count * line_step_ + 2 * margin_}, dtype);
+  Array memory({count * line_step_ + 2 * margin_}, dtype);
   if (cleared) fill(memory, 0);
   return {memory, {count * line_step_}, {1}, margin_};
 }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <optional>
 #include <xgrad/tensor/internal/convert.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
@@ -85,7 +86,19 @@ void run_product(Output out, const Array& a, const Array& b, const Array& bias, 
 template <class T>
 void multiply_plainly(const Product<T>& p) {
   for (Size row = 0; row < p.m; ++row) {
-    for (Size column = 0; column < p.n; ++column) {
+    Size column = 0;
+    // Four sums at a time share each element of `a`, and a cache line of `b`.
+    for (; column + 4 <= p.n; column += 4) {
+      std::array<T, 4> sums{};
+      for (Size i = 0; i < p.k; ++i) {
+        const T left = p.a.data[row * p.a.row_step + i * p.a.column_step];
+        const T* right = p.b.data + i * p.b.row_step + column * p.b.column_step;
+#pragma GCC unroll 4
+        for (Size j = 0; j < 4; ++j) sums[j] += left * right[j * p.b.column_step];
+      }
+      std::ranges::copy(sums, p.out + row * p.out_step + column);
+    }
+    for (; column < p.n; ++column) {
       T sum = 0;
       for (Size i = 0; i < p.k; ++i)
         sum +=
