@@ -25,7 +25,7 @@ FlatLayout::FlatLayout(const Windows& windows, const Shape& x, const Shape& y, S
     : down_(windows.down, x[2], y[2]), across_(windows.across, x[3], y[3]), lanes_(lanes) {
   // The zeros between short rows would cost more than interleaving does. A bundle has some hundreds of places.
   const Size places = y[2] * y[3];
-  if (places < 64 || (places < 1024 && across_.pitch * 12 > y[3] * 13 && x[0] >= lanes)) {
+  if (places < 64 || (places < 1024 && across_.pitch * 16 > y[3] * 17 && x[0] >= lanes)) {
     const Size bundles = (x[0] - 1) / (std::max<Size>(512 / places / lanes, 1) * lanes) + 1;
     bundle_ = (x[0] + bundles - 1) / bundles;
     if (bundle_ * 2 > lanes) bundle_ = (bundle_ + lanes - 1) / lanes * lanes;

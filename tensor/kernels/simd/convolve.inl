@@ -64,6 +64,25 @@ void correlate(const Sums& all, const Lane* bias) {
   }
 }
 
+/// The sums of four packs, which share their shuffles.
+HWY_INLINE std::array<Lane, 4> sums_of(Pack a, Pack b, Pack c, Pack d) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (is_float) {
+    const auto merge = [](Pack x, Pack y) XGRAD_INLINE_LAMBDA {
+      return Pack(hn::InterleaveLower(Tag(), x.raw, y.raw)) + hn::InterleaveUpper(Tag(), x.raw, y.raw);
+    };
+    // Each four lanes now hold a part of each sum.
+    Lane parts[lanes];
+    store(merge(merge(a, c), merge(b, d)), parts);
+    std::array<Lane, 4> sums{};
+#pragma GCC unroll 16
+    for (Size i = 0; i < lanes; ++i) sums[i % 4] = i < 4 ? parts[i] : sums[i % 4] + parts[i];
+    return sums;
+  }
+#endif
+  return {sum_of(a), sum_of(b), sum_of(c), sum_of(d)};
+}
+
 /// The dot products of `rows` lines with the sources of `terms` terms.
 template <int rows, int terms>
 HWY_NOINLINE void dot_tile(const Sums& c, Size row, const Term* term, Size start, Runs runs) {
@@ -89,9 +108,15 @@ HWY_NOINLINE void dot_tile(const Sums& c, Size row, const Term* term, Size start
       }
     }
   }
-#pragma GCC unroll 24
-  for (int i = 0; i < rows * terms; ++i) {
-    c.filters[(row + i / terms) * c.filter_step + term[i % terms].weight] += sum_of(sums[i / terms][i % terms]);
+  const auto pack = [&](int i) XGRAD_INLINE_LAMBDA { return i < rows * terms ? sums[i / terms][i % terms] : Pack(0); };
+#pragma GCC unroll 6
+  for (int first = 0; first < rows * terms; first += 4) {
+    const std::array<Lane, 4> totals = sums_of(pack(first), pack(first + 1), pack(first + 2), pack(first + 3));
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) {
+      const int at = first + i;
+      if (at < rows * terms) c.filters[(row + at / terms) * c.filter_step + term[at % terms].weight] += totals[i];
+    }
   }
 }
 

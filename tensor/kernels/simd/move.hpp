@@ -13,7 +13,7 @@ struct Grid {
 };
 
 /// Copies and converts a matrix. The two do not overlap.
-using Mover = void (*)(Grid to, Grid from, std::int64_t rows, std::int64_t columns);
+using Mover = void (*)(const Grid& to, const Grid& from, std::int64_t rows, std::int64_t columns);
 
 /// By the dtypes of the target and the source. The table is the same for any type of lane.
 template <class>

@@ -97,13 +97,24 @@ HWY_INLINE void move_run(To* HWY_RESTRICT to, const From* HWY_RESTRICT from) {
 /// Rows of 8 or more. The last run of each overlaps the one before.
 template <Size step, class To, class From>
 HWY_INLINE void move_rows(Grid to, Grid from, Size rows, Size columns) {
-  for (Size row = 0; row < rows; ++row) {
-    To* out = static_cast<To*>(to.data) + row * to.row_step;
-    const From* in = static_cast<const From*>(from.data) + row * from.row_step;
+  const auto for_rows = [&](const auto& body) XGRAD_INLINE_LAMBDA {
+    for (Size row = 0; row < rows; ++row)
+      body(static_cast<To*>(to.data) + row * to.row_step, static_cast<const From*>(from.data) + row * from.row_step);
+  };
+  const Size last = columns - 8;
+  if (columns <= 16) {
+    return for_rows([=](To* out, const From* in) XGRAD_INLINE_LAMBDA {
+      move_run<8, step>(out, in);
+      move_run<8, step>(out + last, in + last * step);
+    });
+  }
+  for_rows([=](To* out, const From* in) XGRAD_INLINE_LAMBDA {
     Size i = 0;
     for (; i + 32 <= columns; i += 32) move_run<32, step>(out + i, in + i * step);
-    for (; i < columns; i += 8) move_run<8, step>(out + std::min(i, columns - 8), in + std::min(i, columns - 8) * step);
-  }
+    if (i == columns) return;
+    for (; i < last; i += 8) move_run<8, step>(out + i, in + i * step);
+    move_run<8, step>(out + last, in + last * step);
+  });
 }
 
 /// Rows of 2 to 7 neighbours, each as one piece.
@@ -147,7 +158,8 @@ HWY_INLINE bool copy_narrow(Grid to, Grid from, Size rows, Size columns) {
 }
 
 template <class To, class From>
-[[gnu::flatten]] void move(Grid to, Grid from, Size rows, Size columns) {
+[[gnu::flatten]] void move(const Grid& target, const Grid& source, Size rows, Size columns) {
+  Grid to{target.data, target.row_step, target.column_step}, from{source.data, source.row_step, source.column_step};
   if (columns < 8 && rows > columns) {
     if constexpr (std::same_as<To, From>) {
       if (copy_narrow<To>(to, from, rows, columns)) return;
