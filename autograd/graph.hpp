@@ -19,6 +19,8 @@ struct Vertex : Counted {
   std::atomic<std::uint32_t> lock{0};
   /// A view of it has a hook, or retains its gradient.
   bool has_hooked_views = false;
+  /// How many of its owners are recordings of compiled functions.
+  std::atomic<std::int32_t> recordings{0};
   /// 0 for a leaf. An op's is higher than that of everything it depends on.
   std::uint64_t order = 0;
   std::shared_ptr<Hooks> hooks;
@@ -78,6 +80,12 @@ struct View {
 struct TensorImpl final : Vertex {
   template <class... Args>
   explicit TensorImpl(Args&&... args) : array(std::forward<Args>(args)...) {}
+  ~TensorImpl() override { set_variable(false); }
+
+  void set_variable(bool value) {
+    if (std::exchange(is_variable, value) == value) return;
+    array.storage->capture.leaves ^= static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(this) >> 6U);
+  }
 
   /// Whether gradients flow through this tensor.
   bool tracked() {
@@ -88,7 +96,7 @@ struct TensorImpl final : Vertex {
   /// A number that changes whenever the elements are written or replaced.
   std::uint64_t version() const { return array.storage->version() + (std::uint64_t{conversions} << 48U); }
 
-  /// A leaf that requires a gradient.
+  /// A leaf that requires a gradient. Only `set_variable` changes it.
   bool is_variable = false;
   /// How often `replace_array` has given it other memory.
   std::uint16_t conversions = 0;

@@ -49,8 +49,14 @@ class Tensor {
   ~Tensor() = default;
 
   /// Assigning to a named tensor rebinds the handle.
-  Tensor& operator=(const Tensor&) & = default;
-  Tensor& operator=(Tensor&&) & noexcept = default;
+  Tensor& operator=(const Tensor& other) & { return *this = Tensor(other); }
+  Tensor& operator=(Tensor&& other) & noexcept {
+    // An empty target may be the middle of a swap, in which the source is the handle that changes.
+    if (const Tensor& changed = impl_ ? *this : other; changed.is_captured())
+      changed.note_rebinding(impl_ ? other : *this);
+    impl_ = std::move(other.impl_);
+    return *this;
+  }
   /// Assigning to a temporary, as in `buffer[t] = row`, copies the values into it. If nothing else could see the
   /// write, it is an error.
   void operator=(Operand values) const&&;  // NOLINT(misc-unconventional-assign-operator)
@@ -358,6 +364,11 @@ class Tensor {
     if (!impl_) detail::fail_undefined("Tensor");
     return *impl_;
   }
+  bool is_captured() const {
+    return impl_ && impl_->array.storage->capture.recordings.load(std::memory_order_relaxed) > 0;
+  }
+  /// Tells compiled functions that a handle which they may have captured is about to become `next`.
+  void note_rebinding(const Tensor& next) const noexcept;
   void read(void* to, DType dtype, bool single) const;
   void* address(DType dtype, bool writable) const;
   void backward_from(const Tensor& gradient, const BackwardOptions& options) const;

@@ -75,6 +75,7 @@ Array::Array(const Array& source, const Shape& sizes, const Shape& steps, std::i
       numel(checked_numel(sizes)),
       dtype(source.dtype),
       contiguous(numel == 0 || is_contiguous(sizes, steps)),
+      tag(source.tag),
       shape(sizes),
       strides(steps) {
   if (numel > 0) data += offset * element_size(dtype);

@@ -10,6 +10,18 @@ namespace xgrad::detail {
 /// Why a block of memory may not be written.
 enum class ReadOnly : std::uint8_t { no, const_pointer, state_dict, eval_weights };
 
+/// What a compiled function must know of memory that it has captured, to tell whether its recording still holds.
+struct CaptureState {
+  /// How many of the storage's owners are recordings.
+  std::atomic<std::int32_t> recordings{0};
+  /// Counts the events after which the function might find another tensor where it found this one.
+  std::atomic<std::uint32_t> replacements{0};
+  /// A hash of the set of leaves on this memory that require a gradient.
+  std::atomic<std::uint32_t> leaves{0};
+  /// The lowest stack frame that has begun one of the recordings. No handle below it can have been captured.
+  std::atomic<std::uintptr_t> frame{UINTPTR_MAX};
+};
+
 /// A block of memory that arrays share.
 class Storage : public Counted {
  public:
@@ -21,6 +33,9 @@ class Storage : public Counted {
   bool borrowed = false;
   /// Free for a `KernelObserver` to note when it saw the block written.
   std::uint32_t stamp = 0;
+  CaptureState capture;
+  /// Shared by all blocks that were made during one recording, whose number of owners so tells how many still live.
+  Ref<Counted> recording;
 
  private:
   friend class Output;
@@ -35,6 +50,8 @@ struct Array {
   DType dtype = float32;
   /// The elements lie in row-major order with no gaps.
   bool contiguous = true;
+  /// Set by a `replay::Recorder`, and inherited by views. It tells an argument from a capture of the same memory.
+  std::uint32_t tag = 0;
   Shape shape;
   Shape strides;
 

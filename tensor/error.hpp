@@ -10,4 +10,10 @@ class [[gnu::visibility("default")]] Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// A compiled function does something that cannot be replayed. It would run without `compile`.
+class [[gnu::visibility("default")]] CompileError : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace xgrad

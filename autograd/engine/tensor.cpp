@@ -25,6 +25,17 @@ void note_hook(TensorImpl& x) {
 std::int64_t Tensor::size(std::int64_t dim) const { return shape()[existing_dim("size", shape(), dim)]; }
 std::int64_t Tensor::stride(std::int64_t dim) const { return strides()[existing_dim("stride", shape(), dim)]; }
 
+void Tensor::note_rebinding(const Tensor& next) const noexcept {
+  if (impl_.get() == next.impl_.get()) return;
+  // A handle on this thread's stack, below the call that recorded, is a local of some later call: `h = layer(h)`.
+  CaptureState& capture = impl_->array.storage->capture;
+  constexpr std::uintptr_t same_stack = 1 << 20;
+  const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+  const auto handle = reinterpret_cast<std::uintptr_t>(this);
+  const std::uintptr_t frame = capture.frame;
+  if (handle < here || handle >= frame || frame - here > same_stack) ++capture.replacements;
+}
+
 void Tensor::read(void* to, DType dtype, bool single) const {
   const Array& x = array(single ? "item" : "to_vector", *this);
   if (single && x.numel != 1) fail("item: the tensor has shape {}, and so {} elements, not one", x.shape, x.numel);
@@ -49,7 +60,7 @@ Tensor Tensor::requires_grad_(bool requires_grad) const {
     if (!is_floating_point()) fail("requires_grad_: only floating-point tensors have gradients, not {}", dtype());
     make_own_leaf(self);
   }
-  self.is_variable = requires_grad;
+  self.set_variable(requires_grad);
   return *this;
 }
 

@@ -131,7 +131,11 @@ void record_write(const char* op, const Tensor& target, const Tensor& values, bo
 void replace_array(const Tensor& leaf, Array elements) {
   TensorImpl& self = impl(leaf);
   if (self.array.storage->read_only == ReadOnly::eval_weights) elements.storage->read_only = ReadOnly::eval_weights;
+  const bool is_variable = self.is_variable;
+  self.set_variable(false);
+  ++self.array.storage->capture.replacements;
   self.array = std::move(elements);
+  self.set_variable(is_variable);
   set_view(self, Kind::none);
   ++self.conversions;
   ++self.rewrites;

@@ -45,8 +45,14 @@ extern const Kernel<void(Output to, Scalar value)> fill;
 extern const Kernel<void(Output to, Scalar start, Scalar step, std::int64_t first)> ramp;
 /// Zeroes what is above a diagonal of contiguous matrices if `lower`, or else what is below it.
 extern const Kernel<void(Output matrices, std::int64_t diagonal, bool lower)> keep_triangle;
+/// Throws if any element of the boolean `wrong` is set. `pattern` is a literal, whose `{}` gets the element of `values`
+/// in the first such place. An op checks values with this and not with `item`, so that a replay checks them too.
+extern const Kernel<void(const Array& wrong, const Array& values, const char* pattern)> refuse;
 
 }  // namespace kernels
+
+/// The dtype of the lanes in which `kernels::apply` computes: float32, float64, int64 or uint8.
+DType lane_type(DType dtype, Arguments in);
 
 using kernels::copy;
 using kernels::fill;

@@ -4,32 +4,39 @@
 // graphs. The other headers in this folder list all of them; cpu/ has their loops, and simd/ the innermost ones.
 //
 // A kernel reads its `const Array&` arguments, writes its `Output`s, which the caller has made, and takes all else as
-// plain values. The caller has checked shapes and dtypes.
+// plain values. The caller has checked shapes and dtypes. A compiled function repeats these calls and nothing else, so
+// whatever depends on the elements' values, such as a check of them, must happen inside one.
 
 #include <span>
 #include <xgrad/tensor/array.hpp>
 #include <xgrad/tensor/internal/float_mode.hpp>
+#include <xgrad/tensor/kernels/kept_call.hpp>
 #include <xgrad/tensor/thread_mode.hpp>
 
 namespace xgrad::detail {
 
-/// Stands for an optional array that is not given.
-extern const Array no_array;
-
 /// One call of a kernel.
 struct KernelCall {
   const char* name;
+  /// The `Kernel`, and a tuple of references to its arguments. `Kernel::arguments_in` gives them their types again.
+  const void* kernel = nullptr;
+  const void* arguments = nullptr;
+  /// Makes what is needed to repeat the call on other arrays, or null if an argument points into the caller's memory.
+  std::unique_ptr<KeptCall> (*keep)(const KernelCall& call) = nullptr;
   PoolVector<const Array*> inputs{};
   PoolVector<const Array*> outputs{};
+  PoolVector<const Generator*> generators{};
 };
 
-/// Adds the arrays among a kernel's arguments to the call. An argument type that holds arrays overloads it.
+/// Adds the arrays and generators among a kernel's arguments to the call. An argument type that holds arrays overloads
+/// it.
 inline void list_arrays(KernelCall& call, const Array& input) {
   if (input.storage) call.inputs.push_back(&input);
 }
 inline void list_arrays(KernelCall& call, Output output) {
   if (output->storage) call.outputs.push_back(&*output);
 }
+inline void list_arrays(KernelCall& call, const Generator& generator) { call.generators.push_back(&generator); }
 void list_arrays(KernelCall& /*call*/, const auto& /*plain value*/) {}
 
 /// Sees the kernels that a thread calls, under a `ModeGuard` of `Mode::observer`. It does not see those that they call.
@@ -67,9 +74,23 @@ class Kernel<void(Args...)> {
     mode_value(Mode::observer) == nullptr ? body_(args...) : observed(args...);
   }
 
+  /// The arguments of a call, or null if it is a call of another kernel.
+  const std::tuple<Args&...>* arguments_in(const KernelCall& call) const {
+    return call.kernel == this ? static_cast<const std::tuple<Args&...>*>(call.arguments) : nullptr;
+  }
+
  private:
+  static std::unique_ptr<KeptCall> keep(const KernelCall& call) {
+    if constexpr ((can_be_kept<std::decay_t<Args>> && ...)) {
+      const auto& self = *static_cast<const Kernel*>(call.kernel);
+      return std::make_unique<KeptArguments<Kernel, Args...>>(self, *self.arguments_in(call));
+    }
+    return nullptr;
+  }
+
   [[gnu::noinline]] void observed(Args... args) const {
-    KernelCall call{name_};
+    const std::tuple<Args&...> arguments(args...);
+    KernelCall call{name_, this, &arguments, keep};
     (list_arrays(call, args), ...);
     const ObservedCall scope(std::move(call));
     body_(args...);

@@ -12,6 +12,8 @@ struct ProductOptions {
   bool transpose_b = false;
   /// Adds to what the output holds.
   bool accumulate = false;
+
+  bool operator==(const ProductOptions& other) const = default;
 };
 
 namespace kernels {

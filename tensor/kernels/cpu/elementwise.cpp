@@ -58,12 +58,7 @@ void apply_as(Op op, const Array& out, Arguments in) {
 }
 
 void run_apply(Op op, DType dtype, Output out, Arguments in) {
-  // Bytes are computed as bytes only if every argument is one, so that 300 or -1 keeps its value.
-  for (const Argument& x : in) {
-    if (dtype > uint8) break;
-    if (x.array != nullptr ? x.array->dtype > uint8 : x.number.integer() < 0 || x.number.integer() > 255) dtype = int64;
-  }
-  if (out->numel > 0) visit_lanes(dtype, [&]<class T>() { apply_as<T>(op, out, in); });
+  if (out->numel > 0) visit_lanes(lane_type(dtype, in), [&]<class T>() { apply_as<T>(op, out, in); });
 }
 
 void run_accumulate(Output target, const Array& from) {
@@ -148,8 +143,27 @@ void run_keep_triangle(Output matrices, Size diagonal, bool lower) {
   }
 }
 
+void run_refuse(const Array& wrong, const Array& values, const char* pattern) {
+  const Array marks = dense(wrong, boolean);
+  const Size place = std::find(marks.as<bool>(), marks.as<bool>() + marks.numel, true) - marks.as<bool>();
+  if (place == marks.numel) return;
+  const Array all = broadcast_to(values, marks.shape);
+  if (is_floating_point(all.dtype)) fail(pattern, dense(all, float64).as<double>()[place]);
+  fail(pattern, dense(all, int64).as<Size>()[place]);
+}
+
 }  // namespace
 
+DType lane_type(DType dtype, Arguments in) {
+  if (is_floating_point(dtype)) return dtype == float64 ? float64 : float32;
+  // Bytes are computed as bytes only if every argument is one, so that 300 or -1 keeps its value.
+  const auto is_wide = [](const Argument& x) {
+    return x.array != nullptr ? x.array->dtype > uint8 : x.number.integer() < 0 || x.number.integer() > 255;
+  };
+  return dtype > uint8 || std::ranges::any_of(in, is_wide) ? int64 : uint8;
+}
+
+constinit decltype(kernels::refuse) kernels::refuse{"refuse", run_refuse};
 constinit decltype(kernels::apply) kernels::apply{"apply", run_apply};
 constinit decltype(kernels::accumulate) kernels::accumulate{"accumulate", run_accumulate};
 constinit decltype(kernels::copy) kernels::copy{"copy", run_copy};
