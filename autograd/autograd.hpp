@@ -3,6 +3,7 @@
 // Tensors, their ops and their gradients.
 
 #include <xgrad/autograd/checkpoint.hpp>
+#include <xgrad/autograd/compile.hpp>
 #include <xgrad/autograd/derivatives.hpp>
 #include <xgrad/autograd/distributions.hpp>
 #include <xgrad/autograd/factories.hpp>

@@ -259,6 +259,28 @@ class Pairs(nn.Module):
         return torch.where(distances < 2.5, energies, 0.0).sum() / 600
 
 
+class Ode(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.start = torch.rand(2) + 1
+        self.rates = nn.Parameter(torch.rand(4) + 0.5)
+
+    def forward(self) -> Tensor:
+        k, h = self.rates.unbind(), 0.01
+
+        def slope(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+            return k[0] * x - k[1] * x * y, k[2] * x * y - k[3] * y
+
+        x, y = self.start
+        for _ in range(1000):
+            x1, y1 = slope(x, y)
+            x2, y2 = slope(x + h / 2 * x1, y + h / 2 * y1)
+            x3, y3 = slope(x + h / 2 * x2, y + h / 2 * y2)
+            x4, y4 = slope(x + h * x3, y + h * y3)
+            x, y = x + h / 6 * (x1 + 2 * x2 + 2 * x3 + x4), y + h / 6 * (y1 + 2 * y2 + 2 * y3 + y4)
+        return (x - 3).square() + (y - 3).square()
+
+
 class WaveNet(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -323,7 +345,7 @@ class Flow(nn.Module):
 MODELS = {
     model.__name__.lower(): model
     for model in (ResNet, MobileNet, Llama, Encoder, Gru, Vae, Ppo, Pinn, Gnn, Simulator, Pairs, WaveNet, Mixer, Flow)
-}
+} | {"ode": Ode}
 
 
 def hand_over(model: nn.Module, stem: Path) -> None:

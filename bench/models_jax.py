@@ -182,6 +182,24 @@ def pairs(p: Arrays, data: Arrays) -> Array:
     return jnp.where(distances < 2.5, energies, 0.0).sum() / 600
 
 
+def ode(p: Arrays, data: Arrays) -> Array:
+    k, h = p["rates"], 0.01
+
+    def slope(x: Array, y: Array) -> tuple[Array, Array]:
+        return k[0] * x - k[1] * x * y, k[2] * x * y - k[3] * y
+
+    def advance(state: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], None]:
+        x, y = state
+        x1, y1 = slope(x, y)
+        x2, y2 = slope(x + h / 2 * x1, y + h / 2 * y1)
+        x3, y3 = slope(x + h / 2 * x2, y + h / 2 * y2)
+        x4, y4 = slope(x + h * x3, y + h * y3)
+        return (x + h / 6 * (x1 + 2 * x2 + 2 * x3 + x4), y + h / 6 * (y1 + 2 * y2 + 2 * y3 + y4)), None
+
+    (x, y), _ = lax.scan(advance, (data["start"][0], data["start"][1]), length=1000)
+    return jnp.square(x - 3) + jnp.square(y - 3)
+
+
 def wavenet(p: Arrays, data: Arrays) -> Array:
     def convolve(layer: int, x: Array, dilation: int = 1) -> Array:
         weight = p[f"layers.{layer}.weight"]
@@ -219,7 +237,7 @@ def flow(p: Arrays, data: Arrays) -> Array:
 MODELS = {
     model.__name__: model
     for model in (resnet, mobilenet, llama, encoder, gru, vae, ppo, pinn, gnn, simulator, pairs, wavenet, mixer, flow)
-}
+} | {"ode": ode}
 
 
 def lay_out_weight(name: str, x: Any) -> Array:

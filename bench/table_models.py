@@ -24,10 +24,10 @@ def install_jax() -> None:
         print("- JAX is not installed, so PyTorch is the only peer.")
 
 
-def floor_of_mean(options: Options) -> float:
-    """More is asked on AMD with AVX-512, where MKL does not use those instructions."""
+def is_amd_with_avx512(options: Options) -> bool:
+    """More is asked there, as MKL does not use those instructions."""
     processor = Path("/proc/cpuinfo").read_text()
-    return 2 if "AuthenticAMD" in processor and "avx512f" in processor and not options.avx2 else 1.5
+    return "AuthenticAMD" in processor and "avx512f" in processor and not options.avx2
 
 
 def time_models(names: list[str], threads: int, options: Options) -> list[float]:
@@ -46,7 +46,7 @@ def time_models(names: list[str], threads: int, options: Options) -> list[float]
             milliseconds = (figure(seconds * 1e3) for seconds in result.seconds)
             row(name, *milliseconds, times(result.ratio, MODELS[name]), MODELS[name], f"{result.loss_gap:.0e}")
         mean = math.exp(statistics.fmean(map(math.log, ratios)))
-        floor = floor_of_mean(options) if len(names) == len(MODELS) else 0
+        floor = 0 if len(names) < len(MODELS) else 2 if is_amd_with_avx512(options) else 1.5
         row("Geometric mean", *[""] * len(sides), times(mean, floor), floor or "-", "")
     return ratios
 

@@ -21,6 +21,9 @@ MODELS = {
     "flow": 1.2,
 }
 
+# With `compile`. No other model may be slower than without it.
+COMPILED = {"llama": 1.3, "ppo": 4, "pinn": 2.2, "simulator": 2.5, "pairs": 1.5, "ode": 1}
+
 
 class Workload(NamedTuple):
     load: str  # the kind and its sizes, as steps.cpp takes them

@@ -169,8 +169,8 @@ void Module::requires_grad_(bool requires_grad) {
 
 void Module::zero_grad(bool set_to_none) {
   ModuleTree::find_parameter(*this, [set_to_none](const Tensor& parameter) {
-    const Tensor gradient = parameter.grad();
-    if (gradient.defined()) parameter.set_grad(set_to_none ? Tensor() : gradient.detach().zero_());
+    const Tensor gradient = set_to_none ? Tensor() : parameter.grad();
+    parameter.set_grad(gradient.defined() ? gradient.detach().zero_() : gradient);
     return false;
   });
 }

@@ -3,6 +3,7 @@
 #include <xgrad/optim/clip.hpp>
 #include <xgrad/optim/internal/core.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
+#include <xgrad/tensor/kernels/replay/recorder.hpp>
 
 namespace xgrad::optim {
 namespace {
@@ -24,6 +25,7 @@ using PoolSet = std::set<Key, std::less<>, detail::PoolAllocator<Key>>;
 
 /// One gradient for each parameter that has one, however often that is listed.
 PoolVector<const Array*> gradients_of(const char* op, TensorList parameters) {
+  detail::replay::refuse_if_recording(op, "reads the gradients on the host", "call it after the function");
   PoolVector<const Array*> grads;
   PoolSet<const detail::TensorImpl*> seen;
   for (std::size_t i = 0; i < parameters.size(); ++i) {

@@ -3,6 +3,7 @@
 #include <xgrad/tensor/internal/dims.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
 #include <xgrad/tensor/internal/op_scope.hpp>
+#include <xgrad/tensor/kernels/replay/recorder.hpp>
 
 #if __has_include(<xtensor/containers/xstorage.hpp>)
 #include <xtensor/containers/xstorage.hpp>
@@ -67,6 +68,7 @@ Array::Array(const Shape& sizes, DType type) : numel(checked_numel(sizes)), dtyp
   };
   bytes <= 64 ? take(Ref<SmallStorage>::make()) : take(Ref<OwnedStorage>::make(bytes));
   array_bytes_made += bytes;
+  if (replay::recorder != nullptr) replay::recorder->note_new(*this);
 }
 
 Array::Array(const Array& source, const Shape& sizes, const Shape& steps, std::int64_t offset)

@@ -5,6 +5,8 @@
 #include <utility>
 #include <xgrad/tensor/internal/fail.hpp>
 #include <xgrad/tensor/internal/twister.hpp>
+#include <xgrad/tensor/kernels/random.hpp>
+#include <xgrad/tensor/kernels/replay/recorder.hpp>
 
 namespace xgrad {
 namespace {
@@ -28,7 +30,23 @@ static_assert(sizeof(SavedState) == 5056);
 
 namespace detail {
 
+constinit decltype(kernels::copy_generator) kernels::copy_generator{
+    "copy_generator", [](const Generator& to, const Generator& from) {
+      const std::lock_guard lock(Twister::of(from).mutex());
+      Twister::of(to) = Twister::of(from);
+    }};
+
+Generator Twister::branch_off(const Generator& generator) {
+  Generator branch = generator;
+  branch.twister_ = std::make_shared<Twister>();
+  kernels::copy_generator(branch, generator);
+  return branch;
+}
+
+Generator branch_off(const Generator& generator) { return Twister::branch_off(generator); }
+
 void Twister::restart(std::uint64_t seed) {
+  replay::give_up_if_recording("makes or seeds a generator");
   seed_ = seed;
   words_[0] = static_cast<std::uint32_t>(seed);
   for (std::uint32_t i = 1; i < size; ++i) words_[i] = 1812433253U * (words_[i - 1] ^ (words_[i - 1] >> 30)) + i;
@@ -98,6 +116,7 @@ std::uint64_t Generator::initial_seed() const {
 }
 
 std::vector<std::uint8_t> Generator::get_state() const {
+  detail::replay::give_up_if_recording("reads the state of a generator");
   const std::lock_guard lock(twister_->mutex());
   SavedState saved{};
   saved.seed = twister_->seed_;
@@ -113,6 +132,7 @@ std::vector<std::uint8_t> Generator::get_state() const {
 }
 
 void Generator::set_state(const std::vector<std::uint8_t>& state) const {
+  detail::replay::give_up_if_recording("sets the state of a generator");
   SavedState saved{};
   if (state.size() != sizeof(saved)) {
     detail::fail("set_state: a generator's state has {} bytes, not {}", sizeof(saved), state.size());

@@ -7,6 +7,7 @@
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/autograd/internal/anomaly.hpp>
 #include <xgrad/autograd/internal/hooks.hpp>
+#include <xgrad/autograd/internal/recording.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
 #include <xgrad/tensor/internal/locks.hpp>
 
@@ -118,6 +119,11 @@ class Engine {
   }
 
   void run() {
+    run_nodes();
+    finish_leaves();
+  }
+
+  void run_nodes() {
     while (!queue_.empty()) {
       std::pop_heap(queue_.begin(), queue_.end());
       const std::uint32_t index = queue_.back().second;
@@ -128,6 +134,20 @@ class Engine {
       slots_[index].vertex = nullptr;
       free_slots_.push_back(index);
     }
+  }
+
+  /// In place of `finish_leaves`: gives up the leaves' gradients, each in memory of its own.
+  LeafGradients take_leaves() {
+    LeafGradients gradients;
+    for (Slot& slot : slots_) {
+      if (!slot.gradient.defined()) continue;
+      const Tensor leaf = Access::wrap(Ref<TensorImpl>(static_cast<TensorImpl*>(slot.vertex)));
+      gradients.push_back({leaf, owned(std::exchange(slot.gradient, {}))});
+    }
+    return gradients;
+  }
+
+  void finish_leaves() {
     for (Slot& slot : slots_) {
       if (slot.gradient.defined() && is_leaf(*slot.vertex) && slot.is_wanted == has_targets_) {
         run_hooks(*slot.vertex, slot.gradient);
@@ -283,6 +303,7 @@ class Engine {
     if (!vertex.hooks) return;
     // A hook may write into the gradient, which other vertices must not see.
     gradient = owned(std::move(gradient));
+    if (!vertex.hooks->functions.empty()) replay::give_up_if_recording("runs a hook");
     // A copy, since a hook may add or remove hooks.
     for (const auto& [id, hook] : std::vector(vertex.hooks->functions)) {
       Tensor replacement = hook(gradient);
@@ -343,6 +364,15 @@ class Engine {
   /// The gradients that the running formula has written for inputs of another dtype.
   PoolVector<std::pair<std::size_t, Tensor>> to_convert_;
 };
+
+void accumulate_gradients(LeafGradients gradients) {
+  FinalCallbacks callbacks;
+  Engine engine("backward", /*create_graph=*/false, {});
+  for (auto& [leaf, gradient] : gradients) engine.add(impl(leaf), std::move(gradient));
+  engine.finish_leaves();
+  engine.commit();
+  for (const auto& [key, action] : callbacks.actions) action();
+}
 
 const Shape& input_shape(const Backward& pass, std::size_t input) {
   return shape_of(*Engine::input(Engine::node_of(pass), input));
@@ -423,7 +453,13 @@ void Tensor::backward_from(const Tensor& gradient, const BackwardOptions& option
   FinalCallbacks callbacks;
   Engine engine("backward", options.create_graph, options.retain_graph);
   engine.seed(*root, gradient);
-  engine.run();
+  engine.run_nodes();
+  if (session != nullptr && !options.create_graph) {
+    session->defer(engine.take_leaves());
+  } else if (session != nullptr) {
+    replay::refuse_if_recording("backward with create_graph", "leaves a graph in the gradients", "use xgrad::grad()");
+  }
+  engine.finish_leaves();
   engine.commit();
   for (const auto& [key, action] : callbacks.actions) action();
 }

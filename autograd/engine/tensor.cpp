@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/autograd/internal/hooks.hpp>
+#include <xgrad/autograd/internal/recording.hpp>
 #include <xgrad/autograd/internal/view.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
 
@@ -33,11 +34,16 @@ void Tensor::note_rebinding(const Tensor& next) const noexcept {
   const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
   const auto handle = reinterpret_cast<std::uintptr_t>(this);
   const std::uintptr_t frame = capture.frame;
-  if (handle < here || handle >= frame || frame - here > same_stack) ++capture.replacements;
+  if (handle >= here && handle < frame && frame - here < same_stack) return;
+  session != nullptr ? session->note_rebinding(*impl_->array.storage, next) : void(++capture.replacements);
 }
 
 void Tensor::read(void* to, DType dtype, bool single) const {
-  const Array& x = array(single ? "item" : "to_vector", *this);
+  const char* op = single ? "item" : "to_vector";
+  const Array& x = array(op, *this);
+  // If another op is reading, an error should name that one.
+  std::optional<OpScope> scope;
+  if (session != nullptr && running_op == no_op) scope.emplace(op);
   if (single && x.numel != 1) fail("item: the tensor has shape {}, and so {} elements, not one", x.shape, x.numel);
   kernels::to_host(to, dtype, x);
 }
@@ -45,6 +51,8 @@ void Tensor::read(void* to, DType dtype, bool single) const {
 void* Tensor::address(DType dtype, bool writable) const {
   const Array& x = array("data_ptr", *this);
   if (dtype != x.dtype) fail("data_ptr: the tensor is {}, not {}", x.dtype, dtype);
+  replay::refuse_if_recording("data_ptr", "reads or writes elements on the host",
+                              "write this part with xgrad's ops, or keep it out of the function");
   if (writable) check_not_read_only("data_ptr, unless it is to const", x);
   return x.data;
 }
@@ -65,8 +73,8 @@ Tensor Tensor::requires_grad_(bool requires_grad) const {
 }
 
 Tensor Tensor::grad() const {
-  const TensorImpl& self = impl();
-  return self.node && self.hooks ? self.hooks->retained : Access::wrap(self.grad);
+  TensorImpl& self = impl();
+  return self.node && self.hooks ? self.hooks->retained : Access::wrap(gradient_of(self));
 }
 
 void Tensor::set_grad(const Tensor& gradient) const {
@@ -76,7 +84,7 @@ void Tensor::set_grad(const Tensor& gradient) const {
          gradient.shape(), dtype(), shape());
   }
   if (is_same(gradient)) fail("set_grad: a tensor cannot be its own gradient");
-  (self.node && self.hooks ? Access::ref(self.hooks->retained) : self.grad) = gradient.impl_;
+  (self.node && self.hooks ? Access::ref(self.hooks->retained) : gradient_of(self, /*is_read=*/false)) = gradient.impl_;
 }
 
 Tensor Tensor::detach() const { return make_tensor(array("detach", *this)); }
@@ -91,8 +99,11 @@ void Tensor::retain_grad() const {
 
 HookHandle Tensor::add_hook(std::function<Tensor(const Tensor&)> hook) const {
   if (!requires_grad()) fail("register_hook: the tensor does not require a gradient");
+  replay::give_up_if_recording("registers a hook");
   Vertex& vertex = is_leaf() ? static_cast<Vertex&>(*impl_) : *impl_->node;
   note_hook(*impl_);
+  // Recordings that use this tensor know nothing of the hook.
+  ++impl_->array.storage->capture.replacements;
   Hooks& hooks = hooks_of(vertex);
   // Shared, so that a hook with a memory keeps it when the list is copied.
   const auto shared = std::make_shared<decltype(hook)>(std::move(hook));

@@ -7,6 +7,7 @@
 #include <xgrad/autograd/internal/pointwise.hpp>
 #include <xgrad/autograd/internal/view.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
+#include <xgrad/tensor/kernels/replay/recorder.hpp>
 
 namespace xgrad {
 
@@ -104,6 +105,7 @@ Tensor detail::from_memory(const void* data, DType dtype, bool writable, const S
   if (reinterpret_cast<std::uintptr_t>(data) % element_size(dtype) != 0) {
     fail("from_blob: the address {} is not aligned for {}", data, dtype);
   }
+  replay::refuse_if_recording("from_blob", "borrows memory that may not outlive the call", "make the tensor outside");
   Array elements = Array::borrow(const_cast<void*>(data), dtype, shape, strides, options.owner);
   if (!writable) elements.storage->read_only = ReadOnly::const_pointer;
   return finish(make_tensor(std::move(elements)), options.requires_grad);
@@ -112,6 +114,7 @@ Tensor detail::from_memory(const void* data, DType dtype, bool writable, const S
 std::shared_ptr<void> detail::lend_memory(const char* op, const Tensor& x, DType dtype, bool writable) {
   const Array& elements = array(op, x);
   if (dtype != elements.dtype) fail("{}: the tensor is {}, not {}: convert it with to()", op, elements.dtype, dtype);
+  replay::refuse_if_recording(op, "reads or writes elements on the host", "keep it out of the function");
   if (writable) {
     if (is_grad_enabled() && (x.requires_grad() || base_of(impl(x)).tracked())) {
       fail("{}: writes to a tensor that requires a gradient would not be recorded; use NoGradGuard or detach()", op);

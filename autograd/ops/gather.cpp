@@ -95,6 +95,7 @@ Tensor masked_select(const Tensor& x, const Tensor& mask) {
 }
 
 Tensor nonzero(const Tensor& x) {
+  const OpScope scope("nonzero, masked_select or indexing with a mask");
   const Tensor marks = make_tensor(dense(array("nonzero", x), boolean));
   Tensor y = make_tensor(Shape{marks.sum().item<std::int64_t>(), marks.dim()}, int64);
   kernels::find_nonzero(array(y), array(marks));
@@ -106,6 +107,7 @@ Tensor one_hot(const Tensor& classes, std::int64_t num_classes) {
   if (num_classes < -1) fail("one_hot: num_classes must be -1 or more, but is {}", num_classes);
   if (num_classes == -1) {
     if (classes.numel() == 0) fail("one_hot: an empty tensor needs num_classes");
+    const OpScope scope("one_hot without num_classes");
     const Tensor valid = make_tensor(checked_positions({"one_hot", INT64_MAX}, classes));
     num_classes = valid.max().item<std::int64_t>() + 1;
   }

@@ -68,6 +68,7 @@ Index::Index(const Tensor& tensor) {
     fail("index: a tensor of positions must be int64, int32 or boolean, but is {}", given.dtype);
   }
   if (given.dim() == 0 && given.dtype != boolean) {
+    const OpScope scope("indexing with a scalar tensor");
     position_ = tensor.item<std::int64_t>();
   } else {
     tensor_ = tensor;

@@ -146,9 +146,7 @@ Tensor bernoulli(const Tensor& probabilities, const GeneratorOptions& options) {
   const OpScope scope("bernoulli");
   const DType dtype = floating("bernoulli", array("bernoulli", probabilities).dtype);
   const Tensor p = probabilities.detach();
-  if (const Tensor bad = ~((p >= 0) & (p <= 1)); bad.any().item<bool>()) {
-    fail("bernoulli: the probability {} is out of range [0, 1]", p.masked_select(bad)[0].item<double>());
-  }
+  kernels::refuse(array(~((p >= 0) & (p <= 1))), array(p), "bernoulli: the probability {} is out of range [0, 1]");
   return (uniform(p.shape(), compute_type(dtype), 0, 1, options.generator) < p.to(compute_type(dtype))).to(dtype);
 }
 
@@ -159,10 +157,9 @@ Tensor multinomial(const Tensor& weights, std::int64_t num_samples, const Multin
   if (weights.dim() != 2) fail("multinomial: the weights have shape {}, not 1 or 2 dimensions", weights.shape());
   if (num_samples < 1) fail("multinomial: num_samples is {}, and must be positive", num_samples);
   const Tensor w = weights.detach().to(compute_type(dtype));
-  if (const Tensor bad = ~((w >= 0) & w.isfinite()); bad.any().item<bool>()) {
-    fail("multinomial: the weight {} is negative or not finite", w.masked_select(bad)[0].item<double>());
-  }
-  if ((w.sum(1) == 0).any().item<bool>()) fail("multinomial: the weights of a row sum to 0");
+  kernels::refuse(array(~((w >= 0) & w.isfinite())), array(w), "multinomial: the weight {} is negative or not finite");
+  const Tensor totals = w.sum(1);
+  kernels::refuse(array(totals == 0), array(totals), "multinomial: the weights of a row sum to {}");
   if (options.replacement && num_samples > 1) {
     Tensor samples = make_tensor(Shape{w.size(0), num_samples}, int64);
     kernels::draw_categories(array(samples), chosen(options.generator), array(w));

@@ -207,6 +207,7 @@ Tensor repeat_interleave(const Tensor& x, Operand repeats, std::optional<std::in
   if (given.dim() > 1 || (given.numel() != 1 && given.numel() != size)) {
     fail("{}: {} slices need one count or a vector of {}, but got shape {}", op, size, size, given.shape());
   }
+  const OpScope scope(op);
   std::int64_t length = 0;
   for (const std::int64_t count : given.expand({size}).to_vector<std::int64_t>()) {
     if (count < 0) fail("{}: a count must not be negative, but is {}", op, count);

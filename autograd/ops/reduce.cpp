@@ -3,6 +3,7 @@
 #include <xgrad/autograd/internal/pointwise.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
 #include <xgrad/tensor/kernels/reduce.hpp>
+#include <xgrad/tensor/kernels/replay/recorder.hpp>
 
 namespace xgrad {
 
@@ -162,7 +163,8 @@ Tensor prod(const Tensor& x, const Dims& dims, bool keepdim) {
   record("prod", y, {x}, {x, y}, [mask = reduced.mask](Backward& pass) {
     Tensor factors = pass.saved(0);
     Tensor g = against_input(pass, mask, pass.grad());
-    if (!(factors == 0).any().item<bool>())
+    // A replay may meet a zero where the recording did not.
+    if (replay::recorder == nullptr && !(factors == 0).any().item<bool>())
       return pass.give(0, g * (against_input(pass, mask, pass.saved(1)) / factors));
     // The product over several dimensions is one product after another, and so is its gradient.
     for (Int dim = 0; dim < factors.dim(); ++dim) {

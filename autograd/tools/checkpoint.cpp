@@ -6,6 +6,7 @@
 #include <xgrad/autograd/checkpoint.hpp>
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/autograd/internal/hooks.hpp>
+#include <xgrad/tensor/kernels/random.hpp>
 
 namespace xgrad::detail {
 namespace {
@@ -44,12 +45,12 @@ struct Captures final : KernelObserver {
 };
 
 /// Collects the ops that are recorded while it lives.
-class Recording {
+class Journal {
  public:
-  explicit Recording(std::vector<Ref<Node>>& nodes) : outer_(std::exchange(journal, &nodes)) {}
-  Recording(const Recording&) = delete;
-  Recording& operator=(const Recording&) = delete;
-  ~Recording() { journal = outer_; }
+  explicit Journal(std::vector<Ref<Node>>& nodes) : outer_(std::exchange(journal, &nodes)) {}
+  Journal(const Journal&) = delete;
+  Journal& operator=(const Journal&) = delete;
+  ~Journal() { journal = outer_; }
 
  private:
   const EnableGradGuard grad_mode_;
@@ -61,7 +62,7 @@ struct Run {
   Run(const Segment& segment, const std::vector<Tensor>& inputs, const std::shared_ptr<Captures>& captures) {
     // A view whose base was written records its node when first asked, which must not count as one of the segment's.
     for (const Tensor& x : inputs) static_cast<void>(x.defined() && x.requires_grad());
-    const Recording recording(nodes);
+    const Journal collecting(nodes);
     const ModeGuard observing(Mode::observer, 0, std::static_pointer_cast<KernelObserver>(captures));
     output = segment(inputs);
   }
@@ -89,13 +90,11 @@ std::vector<std::uint64_t> versions_of(const std::vector<Tensor>& tensors) {
 }
 
 /// The backward formula of the node on the output.
-struct Replay {
+struct Recompute {
   void operator()(Backward& pass) const {
     std::vector<Tensor> inputs(input_count);
     for (std::size_t i = 0; i < input_count; ++i) inputs[i] = pass.saved(i);
-    const Generator rewound;
-    rewound.set_state(random_state);
-    const GeneratorGuard same_draws(rewound);
+    const GeneratorGuard same_draws(branch_off(generator));
     const auto captured_again = std::make_shared<Captures>();
     captured_again->first_run = captures->first_run;
     const Run again(segment, inputs, captured_again);
@@ -116,7 +115,8 @@ struct Replay {
 
   Segment segment;
   std::size_t input_count;
-  std::vector<std::uint8_t> random_state;
+  /// As it was when the first run began.
+  Generator generator;
   std::shared_ptr<Captures> captures = std::make_shared<Captures>();
   std::vector<std::uint64_t> fingerprint{};
   std::vector<Ref<Node>> nodes{};
@@ -126,21 +126,21 @@ struct Replay {
 
 Tensor run_checkpointed(Segment segment, const std::vector<Tensor>& inputs) {
   if (!is_grad_enabled()) return segment(inputs);
-  Replay replay{std::move(segment), inputs.size(), default_generator().get_state()};
+  Recompute recompute{std::move(segment), inputs.size(), branch_off(default_generator())};
   const std::vector<std::uint64_t> versions = versions_of(inputs);
-  Run first(replay.segment, inputs, replay.captures);
+  Run first(recompute.segment, inputs, recompute.captures);
   if (versions_of(inputs) != versions) fail("checkpoint: the function wrote into an input, so it cannot be run again");
   if (!first.output.defined() || !first.output.requires_grad()) return first.output;
 
-  replay.fingerprint = first.fingerprint();
-  replay.nodes = std::move(first.nodes);
-  for (const Ref<Node>& node : replay.nodes) {
+  recompute.fingerprint = first.fingerprint();
+  recompute.nodes = std::move(first.nodes);
+  for (const Ref<Node>& node : recompute.nodes) {
     node->released = node->released || !node->saved.empty();
     node->saved.clear();
   }
-  replay.captures->keep_lasting();
+  recompute.captures->keep_lasting();
   Tensor y = first.output.detach();
-  record("checkpoint", y, {first.output}, inputs, std::move(replay));
+  record("checkpoint", y, {first.output}, inputs, std::move(recompute));
   return y;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The models of scientific computing: pinn, gnn, simulator and pairs.
+// The models of scientific computing: pinn, gnn, simulator, pairs and ode.
 
 #include <numbers>
 
@@ -76,6 +76,34 @@ struct Pairs : Model {
     const Tensor distances = (offsets.pow(2).sum(-1) + diagonal).sqrt();
     const Tensor energies = (1 - (-1.5 * (distances - 1)).exp()).pow(2) - 1;
     return xg::where(distances < 2.5, energies, 0.0).sum() / 600;
+  }
+};
+
+/// Lotka and Volterra's equations on scalars, solved by RK4 in a plain loop. It fits their four rates to the end point.
+struct Ode : Model {
+  explicit Ode(std::int64_t count) : steps(count) {}
+
+  std::int64_t steps;
+  Tensor start = xg::rand({2}) + 1;
+  Tensor& rates = register_parameter("rates", xg::rand({4}) + 0.5);
+
+  Tensor loss() override {
+    const std::vector<Tensor> k = rates.unbind();
+    const auto slope = [&](const Tensor& x, const Tensor& y) {
+      return std::pair(k[0] * x - k[1] * x * y, k[2] * x * y - k[3] * y);
+    };
+    const double h = 10.0 / static_cast<double>(steps);
+    Tensor x = start[0];
+    Tensor y = start[1];
+    for (std::int64_t step = 0; step < steps; ++step) {
+      const auto [x1, y1] = slope(x, y);
+      const auto [x2, y2] = slope(x + h / 2 * x1, y + h / 2 * y1);
+      const auto [x3, y3] = slope(x + h / 2 * x2, y + h / 2 * y2);
+      const auto [x4, y4] = slope(x + h * x3, y + h * y3);
+      x = x + h / 6 * (x1 + 2 * x2 + 2 * x3 + x4);
+      y = y + h / 6 * (y1 + 2 * y2 + 2 * y3 + y4);
+    }
+    return (x - 3).square() + (y - 3).square();
   }
 };
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <ostream>
 #include <xgrad/autograd/grad_mode.hpp>
+#include <xgrad/autograd/internal/recording.hpp>
 #include <xgrad/optim/internal/core.hpp>
 #include <xgrad/tensor/kernels/elementwise.hpp>
 
@@ -137,6 +138,8 @@ void Optimizer::check_groups(const char* op) const {
 }
 
 Tensor Optimizer::step(const Closure& closure) try {
+  detail::replay::refuse_if_recording("an optimizer's step", "changes state that is no tensor",
+                                      "call it after the function");
   check_groups("step");
   const NoGradGuard no_grad;
   if (!closure) {
@@ -158,7 +161,7 @@ void Optimizer::zero_grad(bool set_to_none) {
   const auto for_each_grad = [&](const auto& visit) {
     for (const ParamGroup& group : param_groups()) {
       for (const Tensor& param : group.params()) {
-        if (auto& grad = detail::impl(param).grad) visit(grad);
+        if (auto& grad = detail::gradient_of(detail::impl(param), !set_to_none)) visit(grad);
       }
     }
   };

@@ -5,6 +5,7 @@
 #include <xgrad/tensor/internal/convert.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
 #include <xgrad/tensor/kernels/elementwise.hpp>
+#include <xgrad/tensor/kernels/replay/recorder.hpp>
 #include <xgrad/tensor/threads.hpp>
 
 namespace xgrad::optim::detail {
@@ -79,6 +80,7 @@ double scaled_norm(std::span<const Array* const> arrays, double p) {
 }  // namespace
 
 void run_tasks(std::span<const RuleTask> tasks, Denormals denormals) {
+  replay::refuse_if_recording(running_op, "updates weights without a kernel", "call it after the function");
   if (tasks.empty()) return;
   count_writes(tasks);
   const std::int64_t first = tasks.front().begin;

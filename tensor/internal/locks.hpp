@@ -35,4 +35,21 @@ class SpinGuard {
   std::atomic<std::uint32_t>* outer_;
 };
 
+/// The same kind of lock for long work: a thread that finds it taken sleeps. It may not be taken twice.
+class WaitGuard {
+ public:
+  explicit WaitGuard(std::atomic<std::uint32_t>& word) : word_(word) {
+    for (const std::uint32_t held = fork_generation(); word.exchange(held) == held;) word.wait(held);
+  }
+  WaitGuard(const WaitGuard&) = delete;
+  WaitGuard& operator=(const WaitGuard&) = delete;
+  ~WaitGuard() {
+    word_ = 0;
+    word_.notify_one();
+  }
+
+ private:
+  std::atomic<std::uint32_t>& word_;
+};
+
 }  // namespace xgrad::detail

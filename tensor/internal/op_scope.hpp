@@ -9,7 +9,8 @@ namespace xgrad::detail {
 inline thread_local constinit std::int64_t array_bytes_made = 0;
 
 /// The innermost op under way on this thread, for the errors of code that all ops share.
-inline thread_local constinit const char* running_op = "Tensor";
+inline constexpr char no_op[] = "Tensor";
+inline thread_local constinit const char* running_op = no_op;
 
 /// Marks its scope as one call of an op, and counts it if a `Profiler` is on.
 class OpScope {

@@ -13,6 +13,7 @@ namespace xgrad::detail {
 class Twister {
  public:
   static Twister& of(const Generator& generator) { return *generator.twister_; }
+  static Generator branch_off(const Generator& generator);
 
   std::uint32_t bits32() {
     if (--left_ == 0) twist();

@@ -5,6 +5,13 @@
 #include <xgrad/tensor/generator.hpp>
 #include <xgrad/tensor/kernels/elementwise.hpp>
 
+namespace xgrad::detail {
+
+/// A generator that goes on by itself from where another is now.
+Generator branch_off(const Generator& generator);
+
+}  // namespace xgrad::detail
+
 namespace xgrad::detail::kernels {
 
 /// Float32 or float64 on [from, to).
@@ -17,5 +24,7 @@ extern const Kernel<void(Output out, const Generator& generator, std::int64_t lo
 extern const Kernel<void(Output out, const Generator& generator)> draw_permutation;
 /// For each row of float32 or float64 weights, a row of int64 positions with chances in their proportion.
 extern const Kernel<void(Output out, const Generator& generator, const Array& weights)> draw_categories;
+/// Puts `to` where `from` is in its stream.
+extern const Kernel<void(const Generator& to, const Generator& from)> copy_generator;
 
 }  // namespace xgrad::detail::kernels

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <xgrad/tensor/internal/convert.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
+#include <xgrad/tensor/kernels/cpu/reduce_middle.hpp>
 #include <xgrad/tensor/kernels/reduce.hpp>
 #include <xgrad/tensor/kernels/simd/move.hpp>
 #include <xgrad/tensor/kernels/simd/reduce.hpp>
@@ -15,12 +16,8 @@ namespace {
 
 using Size = std::int64_t;
 
-/// What combines results that `reducer` has made.
-Reducer follow_up(Reducer reducer) { return reducer == Reducer::sum_of_squares ? Reducer::sum : reducer; }
-
-/// Reduces the middle of [outer, length, inner].
 template <class T>
-void reduce_middle(Reducer reducer, T* out, const T* x, Size outer, Size length, Size inner) {
+void reduce_middle_as(Reducer reducer, T* out, const T* x, Size outer, Size length, Size inner) {
   const auto& loops = reduce_loops.of<T>()[reducer];
   // Short rows would leave most lanes empty, so `bundle` of them are taken at a time.
   constexpr Size short_row = 16, bundle = 64;
@@ -59,8 +56,7 @@ void reduce_contiguous(Reducer reducer, const Array& out, const Array& x) {
   for (; dim >= 0 && out.shape[dim] == shape[dim]; --dim) inner *= shape[dim];
   for (; dim >= 0 && out.shape[dim] == 1; --dim) length *= std::exchange(shape[dim], 1);
   const auto into = [&](const Array& to) {
-    visit_lanes(x.dtype,
-                [&]<class T>() { reduce_middle(reducer, to.as<T>(), x.as<T>(), to.numel / inner, length, inner); });
+    reduce_middle(reducer, x.dtype, to.data, x.data, to.numel / inner, length, inner);
   };
   if (shape == out.shape) return into(out);
   const Array partial(shape, out.dtype);
@@ -156,6 +152,12 @@ void run_cumsum(Output out, const Array& x, Size dim, bool reverse) {
 }
 
 }  // namespace
+
+void reduce_middle(Reducer reducer, DType dtype, void* out, const void* x, Size outer, Size length, Size inner) {
+  visit_lanes(dtype, [&]<class T>() {
+    reduce_middle_as(reducer, static_cast<T*>(out), static_cast<const T*>(x), outer, length, inner);
+  });
+}
 
 constinit decltype(kernels::reduce) kernels::reduce{"reduce", run_reduce};
 constinit decltype(kernels::cumsum) kernels::cumsum{"cumsum", run_cumsum};
