@@ -115,8 +115,11 @@ struct Trial {
       for (const Tensor& leaf : run.leaves) leaf.requires_grad_(false);
       run.leaves = {run.leaves[*only].requires_grad_()};
     }
+    return results_of(run, xg::Generator(2));
+  }
+
+  Tensors results_of(const Prepared& run, const xg::Generator& generator) const {
     Tensors all = run.subject.call(run.inputs);
-    const xg::Generator generator(2);
     Tensors outputs;
     xg::GradOptions options{.create_graph = create_graph, .materialize_grads = true};
     for (const Tensor& y : all) {
@@ -284,5 +287,24 @@ TEST_CASE("every layer passes first- and second-order gradient checks") {
       CHECK(xg::gradcheck(function, run.leaves, {.atol = 1e-6, .rtol = 1e-5}));
       CHECK(xg::gradgradcheck(function, run.leaves, {.atol = 1e-6, .rtol = 1e-5}));
     }
+  });
+}
+
+TEST_CASE("every layer has PyTorch's values and gradients when replayed from a recording on other numbers") {
+  for_each_trial([](const Trial& trial) {
+    const Trial::Prepared run = trial.prepare(), original = trial.prepare();
+    const xg::Generator generator(2);
+    const auto compiled = xg::compile([&] { return trial.results_of(run, generator); });
+    const auto set_tensors = [&](const auto& change) {
+      const xg::NoGradGuard no_grad;
+      for (std::size_t i = 0; i < run.leaves.size(); ++i) run.leaves[i].copy_(change(original.leaves[i]));
+      run.subject.module->load_state_dict(original.subject.module->state_dict());
+    };
+    set_tensors([](const Tensor& x) { return x.flatten().flip(0).view(x.shape()); });
+    compiled();
+    set_tensors([](const Tensor& x) { return x; });
+    generator.manual_seed(2);
+    check_against_pytorch(trial, compiled());
+    CHECK(compiled.replays() == 1);
   });
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <xgrad/tensor/kernels/replay/trace.hpp>
