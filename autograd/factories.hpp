@@ -36,6 +36,15 @@ Tensor from_vector(const std::vector<T>& values, const Shape& shape = {-1}, cons
   }
 }
 
+/// A vector's elements, with the dtype that they would have in braces.
+template <class T>
+requires std::is_arithmetic_v<T> Tensor tensor(const std::vector<T>& values, const TensorOptions& options = {}) {
+  using Wide = std::conditional_t<std::floating_point<T>, double, std::int64_t>;
+  const DType dtype = std::floating_point<T> ? get_default_dtype() : std::same_as<T, bool> ? boolean : int64;
+  return from_vector(std::vector<Wide>(values.begin(), values.end()), {-1},
+                     {options.dtype.value_or(dtype), options.requires_grad});
+}
+
 /// The keyword arguments of `from_blob`.
 struct BlobOptions {
   /// In elements, and not negative. Unset, the memory is row-major.

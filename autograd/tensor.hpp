@@ -160,6 +160,10 @@ class Tensor {
   Tensor reshape_as(const Tensor& other) const { return reshape(other.shape()); }
   Tensor expand_as(const Tensor& other) const { return expand(other.shape()); }
   Tensor type_as(const Tensor& other) const { return to(other.dtype()); }
+  /// `zeros`, `ones` and `full` in this tensor's dtype.
+  Tensor new_zeros(const Shape& shape) const { return new_full(shape, 0); }
+  Tensor new_ones(const Shape& shape) const { return new_full(shape, 1); }
+  Tensor new_full(const Shape& shape, Scalar value) const;
 
   // In place. Each returns the tensor itself, and gives the right gradient or throws.
 
@@ -176,6 +180,12 @@ class Tensor {
   Tensor lerp_(const Tensor& end, Operand weight) const;
   Tensor clamp_(std::optional<Operand> min, std::optional<Operand> max = {}) const;
   Tensor masked_fill_(const Tensor& mask, Operand value) const;
+  Tensor addcmul_(const Tensor& a, const Tensor& b, const AddcOptions& options = {}) const;
+  Tensor addcdiv_(const Tensor& a, const Tensor& b, const AddcOptions& options = {}) const;
+  Tensor index_add_(std::int64_t dim, const Tensor& index, const Tensor& source) const;
+  Tensor index_copy_(std::int64_t dim, const Tensor& index, const Tensor& source) const;
+  Tensor scatter_(std::int64_t dim, const Tensor& index, Operand source) const;
+  Tensor scatter_add_(std::int64_t dim, const Tensor& index, const Tensor& source) const;
   /// Fills it with numbers drawn evenly from [from, to).
   Tensor uniform_(double from = 0, double to = 1, const GeneratorOptions& options = {}) const;
   /// Fills it with normally distributed numbers.
@@ -203,6 +213,8 @@ class Tensor {
   }
   Tensor lerp(const Tensor& end, Operand weight) const { return xgrad::lerp(*this, end, weight); }
   Tensor xlogy(const Tensor& y) const { return xgrad::xlogy(*this, y); }
+  Tensor hypot(const Tensor& other) const { return xgrad::hypot(*this, other); }
+  Tensor logaddexp(const Tensor& other) const { return xgrad::logaddexp(*this, other); }
 
   Tensor neg() const { return xgrad::neg(*this); }
   Tensor abs() const { return xgrad::abs(*this); }
@@ -210,6 +222,7 @@ class Tensor {
   Tensor floor() const { return xgrad::floor(*this); }
   Tensor ceil() const { return xgrad::ceil(*this); }
   Tensor round() const { return xgrad::round(*this); }
+  Tensor trunc() const { return xgrad::trunc(*this); }
   Tensor square() const { return xgrad::square(*this); }
   Tensor relu() const { return xgrad::relu(*this); }
   Tensor reciprocal() const { return xgrad::reciprocal(*this); }
@@ -230,8 +243,17 @@ class Tensor {
   Tensor sinh() const { return xgrad::sinh(*this); }
   Tensor cosh() const { return xgrad::cosh(*this); }
   Tensor tanh() const { return xgrad::tanh(*this); }
+  Tensor asinh() const { return xgrad::asinh(*this); }
+  Tensor acosh() const { return xgrad::acosh(*this); }
+  Tensor atanh() const { return xgrad::atanh(*this); }
   Tensor sigmoid() const { return xgrad::sigmoid(*this); }
   Tensor erf() const { return xgrad::erf(*this); }
+  Tensor erfc() const { return xgrad::erfc(*this); }
+  Tensor erfinv() const { return xgrad::erfinv(*this); }
+  Tensor lgamma() const { return xgrad::lgamma(*this); }
+  Tensor digamma() const { return xgrad::digamma(*this); }
+  Tensor logit(std::optional<double> eps = {}) const { return xgrad::logit(*this, eps); }
+  Tensor nan_to_num(const NanToNumOptions& options = {}) const { return xgrad::nan_to_num(*this, options); }
 
   Tensor eq(Operand other) const { return xgrad::eq(*this, other); }
   Tensor ne(Operand other) const { return xgrad::ne(*this, other); }
@@ -254,6 +276,8 @@ class Tensor {
 
   Tensor sum(const Dims& dims = {}, bool keepdim = false) const { return xgrad::sum(*this, dims, keepdim); }
   Tensor mean(const Dims& dims = {}, bool keepdim = false) const { return xgrad::mean(*this, dims, keepdim); }
+  Tensor nansum(const Dims& dims = {}, bool keepdim = false) const { return xgrad::nansum(*this, dims, keepdim); }
+  Tensor nanmean(const Dims& dims = {}, bool keepdim = false) const { return xgrad::nanmean(*this, dims, keepdim); }
   Tensor prod(const Dims& dims = {}, bool keepdim = false) const { return xgrad::prod(*this, dims, keepdim); }
   Tensor amax(const Dims& dims = {}, bool keepdim = false) const { return xgrad::amax(*this, dims, keepdim); }
   Tensor amin(const Dims& dims = {}, bool keepdim = false) const { return xgrad::amin(*this, dims, keepdim); }
@@ -270,6 +294,8 @@ class Tensor {
     return xgrad::std(*this, dims, options);
   }
   Tensor cumsum(std::int64_t dim) const { return xgrad::cumsum(*this, dim); }
+  Tensor cumprod(std::int64_t dim) const { return xgrad::cumprod(*this, dim); }
+  Tensor diff(const DiffOptions& options = {}) const { return xgrad::diff(*this, options); }
   Tensor softmax(std::int64_t dim) const { return xgrad::softmax(*this, dim); }
   Tensor log_softmax(std::int64_t dim) const { return xgrad::log_softmax(*this, dim); }
   Tensor sum_to_size(const Shape& shape) const { return xgrad::sum_to_size(*this, shape); }
@@ -286,8 +312,13 @@ class Tensor {
   Tensor min(const Tensor& other) const { return xgrad::min(*this, other); }
   ValuesAndIndices max(std::int64_t dim, bool keepdim = false) const;
   ValuesAndIndices min(std::int64_t dim, bool keepdim = false) const;
+  ValuesAndIndices median(std::int64_t dim, bool keepdim = false) const;
   ValuesAndIndices sort(const SortOptions& options = {}) const;
   Tensor argsort(const SortOptions& options = {}) const { return xgrad::argsort(*this, options); }
+  Tensor median() const { return xgrad::median(*this); }
+  Tensor quantile(Operand q, std::optional<std::int64_t> dim = {}, const QuantileOptions& options = {}) const {
+    return xgrad::quantile(*this, q, dim, options);
+  }
   ValuesAndIndices topk(std::int64_t k, const TopkOptions& options = {}) const;
 
   Tensor matmul(const Tensor& other) const { return xgrad::matmul(*this, other); }
@@ -296,6 +327,7 @@ class Tensor {
   Tensor mv(const Tensor& other) const { return xgrad::mv(*this, other); }
   Tensor dot(const Tensor& other) const { return xgrad::dot(*this, other); }
   Tensor outer(const Tensor& other) const { return xgrad::outer(*this, other); }
+  Tensor trace() const { return xgrad::trace(*this); }
 
   Tensor view(const Shape& shape) const { return xgrad::view(*this, shape); }
   Tensor reshape(const Shape& shape) const { return xgrad::reshape(*this, shape); }
@@ -307,6 +339,10 @@ class Tensor {
   Tensor unsqueeze(std::int64_t dim) const { return xgrad::unsqueeze(*this, dim); }
   Tensor transpose(std::int64_t dim0, std::int64_t dim1) const { return xgrad::transpose(*this, dim0, dim1); }
   Tensor t() const { return xgrad::t(*this); }
+  Tensor mT() const { return xgrad::mT(*this); }
+  Tensor movedim(const Dims& source, const Dims& destination) const {
+    return xgrad::movedim(*this, source, destination);
+  }
   Tensor permute(const Dims& dims) const { return xgrad::permute(*this, dims); }
   Tensor expand(const Shape& shape) const { return xgrad::expand(*this, shape); }
   Tensor select(std::int64_t dim, std::int64_t index) const { return xgrad::select(*this, dim, index); }
@@ -342,10 +378,17 @@ class Tensor {
   Tensor roll(std::int64_t shift, std::int64_t dim) const { return xgrad::roll(*this, shift, dim); }
   Tensor tril(std::int64_t diagonal = 0) const { return xgrad::tril(*this, diagonal); }
   Tensor triu(std::int64_t diagonal = 0) const { return xgrad::triu(*this, diagonal); }
+  Tensor diag(std::int64_t diagonal = 0) const { return xgrad::diag(*this, diagonal); }
+  Tensor diag_embed(std::int64_t offset = 0, std::int64_t dim1 = -2, std::int64_t dim2 = -1) const {
+    return xgrad::diag_embed(*this, offset, dim1, dim2);
+  }
 
   Tensor index_select(std::int64_t dim, const Tensor& index) const { return xgrad::index_select(*this, dim, index); }
   Tensor index_add(std::int64_t dim, const Tensor& index, const Tensor& source) const {
     return xgrad::index_add(*this, dim, index, source);
+  }
+  Tensor index_copy(std::int64_t dim, const Tensor& index, const Tensor& source) const {
+    return xgrad::index_copy(*this, dim, index, source);
   }
   Tensor gather(std::int64_t dim, const Tensor& index) const { return xgrad::gather(*this, dim, index); }
   Tensor scatter(std::int64_t dim, const Tensor& index, Operand source) const {
@@ -353,6 +396,10 @@ class Tensor {
   }
   Tensor scatter_add(std::int64_t dim, const Tensor& index, const Tensor& source) const {
     return xgrad::scatter_add(*this, dim, index, source);
+  }
+  Tensor scatter_reduce(std::int64_t dim, const Tensor& index, const Tensor& source, std::string_view reduce,
+                        const ScatterReduceOptions& options = {}) const {
+    return xgrad::scatter_reduce(*this, dim, index, source, reduce, options);
   }
   Tensor masked_select(const Tensor& mask) const { return xgrad::masked_select(*this, mask); }
   Tensor nonzero() const { return xgrad::nonzero(*this); }
@@ -493,6 +540,23 @@ Tensor operator&(const Tensor& a, const Tensor& b);
 Tensor operator|(const Tensor& a, const Tensor& b);
 Tensor operator^(const Tensor& a, const Tensor& b);
 Tensor operator~(const Tensor& x);
+
+/// The arguments of `set_printoptions`. Those that are unset stay as they are, but for `sci_mode`.
+struct PrintOptions {
+  /// The digits after the point, up to 100; at first 4.
+  std::optional<int> precision{};
+  /// A tensor of more elements than this, at first 1000, shows only `edgeitems`, at first 3, from each end.
+  std::optional<std::int64_t> threshold{};
+  std::optional<int> edgeitems{};
+  /// At first 80 characters.
+  std::optional<int> linewidth{};
+  /// "default", "short" or "full": values for the four above, where they are unset.
+  std::optional<std::string> profile{};
+  /// Always or never scientific notation. Unset, the values decide.
+  std::optional<bool> sci_mode{};
+};
+/// Changes how tensors print, for the whole process.
+void set_printoptions(const PrintOptions& options);
 
 /// The tensor as PyTorch prints it.
 std::string to_string(const Tensor& x);

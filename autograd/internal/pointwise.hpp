@@ -26,6 +26,8 @@ Shape result_shape(const char* op, Operands operands);
 /// The operand itself, or its number as a scalar of `dtype`.
 Tensor as_tensor(const Operand& x, DType dtype);
 
+/// The largest finite number of a floating-point dtype.
+double largest_finite(DType dtype);
 /// Throws if `dtype` would turn the number into quite another, as float16 turns 1e9 into infinity.
 void check_fits(const char* op, Scalar value, DType dtype);
 

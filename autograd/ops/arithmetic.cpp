@@ -246,4 +246,29 @@ Tensor xlogy(const Tensor& x, const Tensor& y) {
   });
 }
 
+Tensor hypot(const Tensor& a, const Tensor& b) {
+  Tensor y = compute("hypot", Op::hypot, {a, b});
+  record("hypot", y, {a, b}, {a, b, y}, [](Backward& pass) {
+    for (const std::size_t input : {0, 1}) {
+      if (pass.needs(input)) pass.give(input, pass.grad() * (pass.saved(input) / pass.saved(2)));
+    }
+  });
+  return y;
+}
+
+Tensor logaddexp(const Tensor& a, const Tensor& b) {
+  return binary("logaddexp", Op::logaddexp, a, b, [](Backward& pass, const Tensor& left, const Tensor& right) {
+    if (pass.needs(0)) pass.give(0, pass.grad() * sigmoid(left - right));
+    if (pass.needs(1)) pass.give(1, pass.grad() * sigmoid(right - left));
+  });
+}
+
+Tensor addcmul(const Tensor& x, const Tensor& a, const Tensor& b, const AddcOptions& options) {
+  return x + (options.value.real() == 1 ? a : a * options.value) * b;
+}
+
+Tensor addcdiv(const Tensor& x, const Tensor& a, const Tensor& b, const AddcOptions& options) {
+  return x + (options.value.real() == 1 ? a : a * options.value) / b;
+}
+
 }  // namespace xgrad

@@ -30,5 +30,16 @@ Tensor clamp(const Tensor& x, std::optional<Operand> min, std::optional<Operand>
 Tensor lerp(const Tensor& start, const Tensor& end, Operand weight);
 /// `x * log(y)`, and 0 where `x` is 0.
 Tensor xlogy(const Tensor& x, const Tensor& y);
+/// `sqrt(a^2 + b^2)` and `log(exp(a) + exp(b))`, without overflow.
+Tensor hypot(const Tensor& a, const Tensor& b);
+Tensor logaddexp(const Tensor& a, const Tensor& b);
+
+/// The keyword argument of `addcmul` and `addcdiv`.
+struct AddcOptions {
+  Scalar value = 1;
+};
+/// `x + value * a * b` and `x + value * a / b`.
+Tensor addcmul(const Tensor& x, const Tensor& a, const Tensor& b, const AddcOptions& options = {});
+Tensor addcdiv(const Tensor& x, const Tensor& a, const Tensor& b, const AddcOptions& options = {});
 
 }  // namespace xgrad

@@ -119,4 +119,18 @@ Tensor Tensor::masked_fill_(const Tensor& mask, Operand value) const {
   return update("masked_fill_", *this, false, function, Operand(mask), value);
 }
 
+Tensor Tensor::addcmul_(const Tensor& a, const Tensor& b, const AddcOptions& options) const {
+  const auto function = [&](const Tensor& x, Operand p, Operand q) {
+    return addcmul(x, tensor_of(p), tensor_of(q), options);
+  };
+  return update("addcmul_", *this, true, function, Operand(a), Operand(b));
+}
+
+Tensor Tensor::addcdiv_(const Tensor& a, const Tensor& b, const AddcOptions& options) const {
+  const auto function = [&](const Tensor& x, Operand p, Operand q) {
+    return addcdiv(x, tensor_of(p), tensor_of(q), options);
+  };
+  return update("addcdiv_", *this, true, function, Operand(a), Operand(b));
+}
+
 }  // namespace xgrad

@@ -17,5 +17,16 @@ Tensor mv(const Tensor& a, const Tensor& b);
 Tensor dot(const Tensor& a, const Tensor& b);
 /// The matrix `a[i] * b[j]` of two vectors.
 Tensor outer(const Tensor& a, const Tensor& b);
+/// The Kronecker product: a block `a[i][j] * b` for each element of `a`, in up to 4 dimensions.
+Tensor kron(const Tensor& a, const Tensor& b);
+/// The sum of a matrix's diagonal.
+Tensor trace(const Tensor& x);
+
+/// Sums of products in Einstein's notation, such as "bij,bjk->bik". "..." stands for dimensions that broadcast. Without
+/// "->" the result has those, and then the letters that appear once, in alphabetical order.
+Tensor einsum(std::string_view equation, TensorList operands);
+/// Sums the products over the last `dims` dimensions of `a` and the first of `b`, or over those that are listed.
+Tensor tensordot(const Tensor& a, const Tensor& b, std::int64_t dims = 2);
+Tensor tensordot(const Tensor& a, const Tensor& b, const Dims& dims_a, const Dims& dims_b);
 
 }  // namespace xgrad

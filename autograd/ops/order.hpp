@@ -22,6 +22,9 @@ Tensor min(const Tensor& a, const Tensor& b);
 ValuesAndIndices max(const Tensor& x, std::int64_t dim, bool keepdim = false);
 /// The smallest elements along `dim`, and where they are.
 ValuesAndIndices min(const Tensor& x, std::int64_t dim, bool keepdim = false);
+/// The middle element, of all or along `dim`. Of two it is the lower, and if there is a NaN it is that.
+Tensor median(const Tensor& x);
+ValuesAndIndices median(const Tensor& x, std::int64_t dim, bool keepdim = false);
 
 /// The keyword arguments of `sort` and `argsort`.
 struct SortOptions {
@@ -40,5 +43,24 @@ struct TopkOptions {
 };
 /// The `k` largest or smallest elements along a dimension, in order.
 ValuesAndIndices topk(const Tensor& x, std::int64_t k, const TopkOptions& options = {});
+
+/// The keyword arguments of `quantile`.
+struct QuantileOptions {
+  bool keepdim = false;
+  /// What lies between two elements: "linear", "lower", "higher", "nearest" or "midpoint".
+  std::string interpolation = "linear";
+};
+/// The value below which the part `q` of the elements lies, of all or along `dim`. A vector `q` adds a first dimension.
+Tensor quantile(const Tensor& x, Operand q, std::optional<std::int64_t> dim = {}, const QuantileOptions& options = {});
+
+/// The keyword argument of `searchsorted` and `bucketize`.
+struct SearchOptions {
+  /// A value goes after those that equal it, and not before.
+  bool right = false;
+};
+/// Where each value would go in an ascending vector, or in its own row of a tensor with the same leading dimensions.
+Tensor searchsorted(const Tensor& sorted, Operand values, const SearchOptions& options = {});
+/// `searchsorted` in a vector, with the arguments the other way round.
+Tensor bucketize(Operand values, const Tensor& boundaries, const SearchOptions& options = {});
 
 }  // namespace xgrad

@@ -50,12 +50,16 @@ Tensor as_tensor(const Operand& x, DType dtype) {
   return number;
 }
 
+double largest_finite(DType dtype) {
+  if (dtype == float64) return std::numeric_limits<double>::max();
+  return dtype == float16 ? 65504 : dtype == bfloat16 ? 0x1.fep127 : 0x1.fffffep127;
+}
+
 void check_fits(const char* op, Scalar value, DType dtype) {
   if (dtype == boolean || dtype == float64 || (dtype == int64 && value.dtype() == int64)) return;
   const double x = value.real();
-  const double largest = dtype == float16 ? 65504 : dtype == bfloat16 ? 0x1.fep127 : 0x1.fffffep127;
   const double end = dtype == uint8 ? 0x1p8 : dtype == int32 ? 0x1p31 : 0x1p63;
-  const bool fits = is_floating_point(dtype) ? !std::isfinite(x) || std::abs(x) <= largest
+  const bool fits = is_floating_point(dtype) ? !std::isfinite(x) || std::abs(x) <= largest_finite(dtype)
                                              : x >= (dtype == uint8 ? 0 : -end) && x < end;
   if (!fits) fail("{}: {} does not fit in {}", op, x, dtype);
 }

@@ -30,6 +30,10 @@ Tensor roll(const Tensor& x, std::int64_t shift, std::int64_t dim);
 Tensor tril(const Tensor& x, std::int64_t diagonal = 0);
 /// The last two dimensions with zeros below the `diagonal`-th diagonal.
 Tensor triu(const Tensor& x, std::int64_t diagonal = 0);
+/// Zeros, with the last dimension of `x` on a diagonal of two new dimensions: the reverse of `diagonal`.
+Tensor diag_embed(const Tensor& x, std::int64_t offset = 0, std::int64_t dim1 = -2, std::int64_t dim2 = -1);
+/// The matrix with a vector on a diagonal, or that diagonal of a matrix.
+Tensor diag(const Tensor& x, std::int64_t diagonal = 0);
 
 /// The keyword arguments of `pad`.
 struct PadOptions {

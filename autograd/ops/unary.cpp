@@ -38,6 +38,8 @@ Tensor tanh_backward(const Tensor& g, const Tensor& y) {
   return d_x;
 }
 
+Tensor erf_slope(const Tensor& x) { return (2 * std::numbers::inv_sqrtpi) * exp(-(x * x)); }
+
 }  // namespace
 
 Tensor neg(const Tensor& x) {
@@ -55,6 +57,7 @@ Tensor sign(const Tensor& x) { return stepwise("sign", Op::sign, x); }
 Tensor floor(const Tensor& x) { return stepwise("floor", Op::floor, x); }
 Tensor ceil(const Tensor& x) { return stepwise("ceil", Op::ceil, x); }
 Tensor round(const Tensor& x) { return stepwise("round", Op::round, x); }
+Tensor trunc(const Tensor& x) { return stepwise("trunc", Op::trunc, x); }
 
 Tensor relu(const Tensor& x) {
   return unary({"relu", Op::relu, output, Op::relu_backward}, x,
@@ -137,8 +140,54 @@ Tensor sigmoid(const Tensor& x) {
 }
 
 Tensor erf(const Tensor& x) {
-  return unary({"erf", Op::erf, input}, x,
-               [](auto& g, auto& in) { return g * (2 * std::numbers::inv_sqrtpi) * exp(-(in * in)); });
+  return unary({"erf", Op::erf, input}, x, [](auto& g, auto& in) { return g * erf_slope(in); });
+}
+
+Tensor erfc(const Tensor& x) {
+  return unary({"erfc", Op::erfc, input}, x, [](auto& g, auto& in) { return -erf_slope(in) * g; });
+}
+
+Tensor erfinv(const Tensor& x) {
+  return unary({"erfinv", Op::erfinv, output}, x, [](auto& g, auto& y) { return g / erf_slope(y); });
+}
+
+Tensor asinh(const Tensor& x) {
+  return unary({"asinh", Op::asinh, input}, x, [](auto& g, auto& in) { return g * rsqrt(in * in + 1); });
+}
+
+Tensor acosh(const Tensor& x) {
+  return unary({"acosh", Op::acosh, input}, x, [](auto& g, auto& in) { return g * rsqrt(in * in - 1); });
+}
+
+Tensor atanh(const Tensor& x) {
+  return unary({"atanh", Op::atanh, input}, x, [](auto& g, auto& in) { return g / (1 - in * in); });
+}
+
+Tensor logit(const Tensor& x, std::optional<double> eps) {
+  if (eps) return logit(clamp(x, *eps, 1 - *eps));
+  return unary({"logit", Op::logit, input}, x, [](auto& g, auto& in) { return g / (in * (1 - in)); });
+}
+
+Tensor lgamma(const Tensor& x) {
+  return unary({"lgamma", Op::lgamma, input}, x, [](auto& g, auto& in) { return g * digamma(in); });
+}
+
+Tensor digamma(const Tensor& x) { return polygamma(0, x); }
+
+Tensor polygamma(std::int64_t n, const Tensor& x) {
+  if (n < 0 || n > 170) fail("polygamma: n must be from 0 to 170, but is {}", n);
+  return unary({n == 0 ? "digamma" : "polygamma", Op::polygamma, input, {}, {static_cast<double>(n)}}, x,
+               [n](auto& g, auto& in) { return g * polygamma(n + 1, in); });
+}
+
+Tensor nan_to_num(const Tensor& x, const NanToNumOptions& options) {
+  const OpScope scope("nan_to_num");
+  if (!is_floating_point(array("nan_to_num", x).dtype)) return x.clone();
+  const double most = largest_finite(x.dtype());
+  Tensor y = compute_like(x, Op::nan_to_num,
+                          {array(x), options.nan, options.posinf.value_or(most), options.neginf.value_or(-most)});
+  record("nan_to_num", y, {x}, {x}, [](Backward& pass) { pass.give(0, pass.grad() * pass.saved(0).isfinite()); });
+  return y;
 }
 
 }  // namespace xgrad

@@ -17,6 +17,8 @@ Tensor floor(const Tensor& x);
 Tensor ceil(const Tensor& x);
 /// The nearest integer; halves go to the even one.
 Tensor round(const Tensor& x);
+/// The nearest integer towards 0.
+Tensor trunc(const Tensor& x);
 /// `x * x`.
 Tensor square(const Tensor& x);
 /// `max(x, 0)`.
@@ -46,13 +48,33 @@ Tensor tan(const Tensor& x);
 Tensor asin(const Tensor& x);
 Tensor acos(const Tensor& x);
 Tensor atan(const Tensor& x);
-/// The hyperbolic functions.
+/// The hyperbolic functions and their inverses.
 Tensor sinh(const Tensor& x);
 Tensor cosh(const Tensor& x);
 Tensor tanh(const Tensor& x);
+Tensor asinh(const Tensor& x);
+Tensor acosh(const Tensor& x);
+Tensor atanh(const Tensor& x);
 /// `1 / (1 + exp(-x))`.
 Tensor sigmoid(const Tensor& x);
-/// The Gauss error function.
+/// Its inverse, `log(x / (1 - x))`. With `eps`, `x` is first held within [eps, 1 - eps].
+Tensor logit(const Tensor& x, std::optional<double> eps = {});
+/// The Gauss error function; `1 - erf(x)`, accurate for large `x`; and the inverse of `erf`.
 Tensor erf(const Tensor& x);
+Tensor erfc(const Tensor& x);
+Tensor erfinv(const Tensor& x);
+/// The logarithm of the gamma function's magnitude; its derivative; and the `n`-th derivative of that, up to 170.
+Tensor lgamma(const Tensor& x);
+Tensor digamma(const Tensor& x);
+Tensor polygamma(std::int64_t n, const Tensor& x);
+
+/// The keyword arguments of `nan_to_num`. Unset, an infinity becomes the dtype's largest or lowest number.
+struct NanToNumOptions {
+  double nan = 0;
+  std::optional<double> posinf{};
+  std::optional<double> neginf{};
+};
+/// A copy, in the same dtype, with numbers in place of NaN and the infinities.
+Tensor nan_to_num(const Tensor& x, const NanToNumOptions& options = {});
 
 }  // namespace xgrad

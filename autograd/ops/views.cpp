@@ -159,6 +159,24 @@ Tensor t(const Tensor& x) {
   return transpose(x, 0, -1);
 }
 
+Tensor mT(const Tensor& x) {
+  if (array("mT", x).dim() == 1) fail("mT: expected matrices, but the shape is {}", x.shape());
+  return transpose(x, x.dim() > 0 ? -2 : 0, -1);
+}
+
+Tensor movedim(const Tensor& x, const Dims& source, const Dims& destination) {
+  const std::int64_t rank = array("movedim", x).dim();
+  if (source.size() != destination.size()) fail("movedim: {} and {} differ in length", source, destination);
+  const unsigned moved = dim_mask("movedim", source, rank), taken = dim_mask("movedim", destination, rank);
+  Dims order;
+  for (std::int64_t place = 0, next = 0; place < rank; ++place) {
+    while (((moved >> next) & 1U) != 0) ++next;
+    order.push_back(((taken >> place) & 1U) != 0 ? place : next++);
+  }
+  for (std::int64_t i = 0; i < source.size() && rank > 0; ++i) order[destination[i]] = source[i];
+  return permute(x, order);
+}
+
 Tensor permute(const Tensor& x, const Dims& dims) {
   const std::int64_t rank = array("permute", x).dim();
   if (dims.size() != rank) fail("permute: {} does not name each dimension of shape {}", dims, x.shape());
@@ -296,6 +314,25 @@ std::vector<Tensor> unbind(const Tensor& x, std::int64_t dim) {
   std::vector<Tensor> slices(piece_count("unbind", x.shape()[real_dim("unbind", x, dim)]));
   for (std::int64_t i = 0; i < std::ssize(slices); ++i) slices[i] = select(x, dim, i);
   return slices;
+}
+
+std::vector<Tensor> meshgrid(TensorList vectors, const MeshgridOptions& options) {
+  const bool swaps = options.indexing == "xy";
+  if (!swaps && options.indexing != "ij") fail("meshgrid: indexing must be ij or xy, but is '{}'", options.indexing);
+  Shape shape;
+  for (std::size_t i = 0; i < vectors.size(); ++i) {
+    if (array("meshgrid", vectors[i]).dim() > 1)
+      fail("meshgrid: tensor {} is no vector, but {}", i, vectors[i].shape());
+    shape.push_back(vectors[i].numel());
+  }
+  std::vector<Tensor> grids;
+  for (std::int64_t i = 0; i < shape.size(); ++i) {
+    Shape line{shape[i]};
+    while (line.size() < shape.size() - i) line.push_back(1);
+    const Tensor grid = vectors[i].view(line).expand(shape);
+    grids.push_back(swaps && shape.size() > 1 ? grid.transpose(0, 1) : grid);
+  }
+  return grids;
 }
 
 }  // namespace xgrad

@@ -22,6 +22,10 @@ Tensor unsqueeze(const Tensor& x, std::int64_t dim);
 Tensor transpose(const Tensor& x, std::int64_t dim0, std::int64_t dim1);
 /// The transpose of a matrix. Vectors and scalars stay as they are.
 Tensor t(const Tensor& x);
+/// Swaps the last two dimensions.
+Tensor mT(const Tensor& x);
+/// Moves dimensions to other places. The rest keep their order.
+Tensor movedim(const Tensor& x, const Dims& source, const Dims& destination);
 /// Reorders the dimensions: the result's dimension `i` is `x`'s `dims[i]`.
 Tensor permute(const Tensor& x, const Dims& dims);
 /// Broadcasts to `shape`, in which -1 keeps a size.
@@ -45,5 +49,13 @@ std::vector<Tensor> split(const Tensor& x, std::initializer_list<std::int64_t> s
 std::vector<Tensor> chunk(const Tensor& x, std::int64_t chunks, std::int64_t dim = 0);
 /// Every slice along `dim`.
 std::vector<Tensor> unbind(const Tensor& x, std::int64_t dim = 0);
+
+/// The keyword argument of `meshgrid`.
+struct MeshgridOptions {
+  /// "ij", or "xy", which swaps the first two dimensions.
+  std::string indexing = "ij";
+};
+/// Each vector expanded to the grid that has one dimension for each of them.
+std::vector<Tensor> meshgrid(TensorList vectors, const MeshgridOptions& options = {});
 
 }  // namespace xgrad

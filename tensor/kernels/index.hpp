@@ -42,6 +42,8 @@ extern const Kernel<void(Output chosen, const Array& whole, DimRange dims, const
 extern const Kernel<void(Output whole, const Array& chosen, DimRange dims, const Array& positions)> put;
 /// Adds to the slices, in order. `whole` is contiguous, and float32, float64 or int64.
 extern const Kernel<void(Output whole, const Array& chosen, DimRange dims, const Array& positions)> put_sum;
+/// The same for single elements, with a product, a maximum or a minimum.
+extern const Kernel<void(Reducer reducer, Output whole, const Array& chosen, const Array& positions)> put_reduce;
 
 }  // namespace kernels
 

@@ -1,5 +1,6 @@
 // Lanes: float double int64_t uint8_t
-// The formula of each function in functions.hpp, but for the elementary ones, which are in maths.inc.
+// The formula of each function in functions.hpp, but for the elementary ones, which are in maths.inc, and the
+// special ones, in special.inc.
 
 HWY_INLINE Pack eq(Pack a, Pack b) { return zero_unless(equal(a, b), 1); }
 HWY_INLINE Pack ne(Pack a, Pack b) { return zero_if(equal(a, b), 1); }
@@ -33,6 +34,7 @@ struct FloorDivision {
 HWY_INLINE Pack floor(Pack x) { return x; }
 HWY_INLINE Pack ceil(Pack x) { return x; }
 HWY_INLINE Pack round(Pack x) { return x; }
+HWY_INLINE Pack trunc(Pack x) { return x; }
 
 HWY_INLINE FloorDivision divide(Pack a, Pack b) {
   const auto towards_zero = [](std::int64_t x, std::int64_t y) -> std::uint64_t {
@@ -55,6 +57,8 @@ HWY_INLINE Pack pow(Pack a, Pack b) {
 
 #else
 
+#include <xgrad/tensor/kernels/simd/special.inc>
+
 HWY_INLINE Pack floor(Pack x) { return hn::Floor(x.raw); }
 HWY_INLINE Pack ceil(Pack x) { return hn::Ceil(x.raw); }
 HWY_INLINE Pack round(Pack x) {
@@ -62,6 +66,7 @@ HWY_INLINE Pack round(Pack x) {
   constexpr Lane whole = Size{1} << mantissa_bits;
   return select(abs(x) < whole, copy_sign(abs(x) + whole - whole, x), x);
 }
+HWY_INLINE Pack trunc(Pack x) { return copy_sign(floor(abs(x)), x); }
 HWY_INLINE Pack reciprocal(Pack x) { return 1 / x; }
 HWY_INLINE Pack rsqrt(Pack x) { return 1 / sqrt(x); }
 
@@ -69,6 +74,9 @@ HWY_INLINE Pack div(Pack a, Pack b) { return a / b; }
 HWY_INLINE Pack mul3(Pack a, Pack b, Pack c) { return a * (b * c); }
 HWY_INLINE Pack mul4(Pack a, Pack b, Pack c, Pack d) { return a * b * (c * d); }
 HWY_INLINE Pack xlogy(Pack x, Pack y) { return zero_if(hn::AndNot(is_nan(y), equal(x, 0)), x * log(y)); }
+HWY_INLINE Pack nan_to_num(Pack x, Pack nan, Pack high, Pack low) {
+  return select(abs(x) < infinity, x, select(x > 0, high, select(x < 0, low, nan)));
+}
 HWY_INLINE Pack lerp(Pack start, Pack end, Pack weight) {
   // Measured from the nearer end, so that weights of 0 and 1 are exact.
   const Mask near = abs(weight) < 0.5;
@@ -145,6 +153,25 @@ HWY_INLINE Pack silu_backward(Pack g, Pack x) {
 
 HWY_INLINE Pack hardswish(Pack x) { return x * clamp(x + 3, 0, 6) / 6; }
 HWY_INLINE Pack hardswish_backward(Pack g, Pack x) { return zero_if(x <= -3, select(3 <= x, g, g * (x / 3 + 0.5))); }
+
+HWY_INLINE Pack hardsigmoid(Pack x) { return clamp(x + 3, 0, 6) / 6; }
+HWY_INLINE Pack hardsigmoid_backward(Pack g, Pack x) { return zero_unless(abs(x) < 3, g * (1.0 / 6)); }
+
+// With `e = exp(x)` and `n = e (e + 2)`, tanh(softplus(x)) is `n / (n + 2)`. Past 20 that is 1, and `n` could overflow.
+HWY_INLINE Pack mish(Pack x) {
+  const Pack e = exp(minimum(x, 20)), n = e * (e + 2);
+  return x * (n / (n + 2));
+}
+HWY_INLINE Pack mish_backward(Pack g, Pack x) {
+  const Pack e = exp(minimum(x, 20)), n = e * (e + 2), share = 1 / (n + 2);
+  return g * share * mul_add(4 * minimum(x, 20), e * (e + 1) * share, n);
+}
+
+HWY_INLINE Pack thresholded(Pack x, Pack limit, Pack value) { return select(x <= limit, value, x); }
+HWY_INLINE Pack thresholded_backward(Pack g, Pack x, Pack limit) { return zero_if(x <= limit, g); }
+HWY_INLINE Pack hardshrink(Pack x, Pack lambda) { return zero_if(abs(x) <= lambda, x); }
+HWY_INLINE Pack softshrink(Pack x, Pack lambda) { return x - clamp(x, -lambda, lambda); }
+HWY_INLINE Pack shrink_backward(Pack g, Pack x, Pack lambda) { return zero_if(abs(x) <= lambda, g); }
 
 /// The standard normal distribution function, given `exp(-x^2 / 2)`.
 HWY_INLINE Pack normal_cdf(Pack x, Pack gaussian) {
