@@ -1,5 +1,6 @@
 // Linear systems, and the inverses and determinants that come from the same factorizations.
 
+#include <cmath>
 #include <xgrad/autograd/internal/matrices.hpp>
 
 namespace xgrad::linalg {
