@@ -8,6 +8,8 @@
 namespace xgrad::detail {
 namespace {
 
+constexpr const char* keeps_an_argument = "keeps an argument; copy_ it into a tensor that exists";
+
 std::int32_t other_owners(const Tensor& x) {
   return x.defined() ? array(x).storage->owners() - array(x).storage->capture.recordings : 0;
 }
@@ -33,11 +35,13 @@ Session::Session(Recording& recording, const Invocation& call)
     Recording::Form& form = recording.arguments_.emplace_back(x);
     stand_ins_.push_back(x.defined() ? x.detach() : x);
     if (!x.defined()) continue;
+    pins_.emplace_back(*array(x).storage, array(x).storage->capture.recordings);
     form.buffer = recorder_->add_argument(impl(stand_ins_.back()).array);
     impl(stand_ins_.back()).set_variable(form.requires_grad);
   }
   for (const Tensor& x : arguments_) owners_.push_back(other_owners(x));
   run(call);
+  release_assigned();
   note_gradients();
   for (Tensor& result : outcome.results) recording.results_.push_back(hand_out(result));
   check_nothing_escapes();
@@ -45,7 +49,7 @@ Session::Session(Recording& recording, const Invocation& call)
   note_conditions();
   if (reason_to_give_up().empty()) return;
   // A replay will not miss these, but other functions' recordings might.
-  for (const Ref<Storage>& storage : rebound_) ++storage->capture.replacements;
+  for (const auto& storage : rebound_) ++storage->capture.replacements;
 }
 
 void Session::run(const Invocation& call) {
@@ -116,9 +120,13 @@ void Session::note_setting(Setting::Cell& cell) {
   if (settings_.try_emplace(&cell, cell.value).second) recording_.settings_.emplace_back(&cell, cell.value);
 }
 
-void Session::note_rebinding(Storage& old, const Tensor& next) {
-  rebound_.emplace_back(&old);
-  if (next.defined() && recorder_->is_argument(array(next))) recorder_->give_up("keeps an argument");
+void Session::note_rebinding(const Tensor& handle, const Tensor& other) {
+  Storage& old = *array(handle).storage;
+  if (!recorder_->is_argument(array(handle))) rebound_.emplace_back(old, old.capture.recordings);
+  for (const Tensor* x : {&handle, &other}) {
+    const bool is_view = x->defined() && argument_index(impl(*x)) == arguments_.size();
+    if (is_view && recorder_->is_argument(array(*x))) assigned_.try_emplace(&impl(*x), *x);
+  }
 }
 
 std::size_t Session::leaf_index(const Tensor& leaf) {
@@ -183,12 +191,20 @@ void Session::check_nothing_escapes() {
   }
   for (std::size_t i = 0; i < arguments_.size(); ++i) {
     if (!arguments_[i].defined()) continue;
-    const Tensor& stand_in = stand_ins_[i];
-    const auto is_it = [&](const Ref<Storage>& each) { return each.get() == array(arguments_[i]).storage.get(); };
-    if (!impl(stand_in).unique() || other_owners(arguments_[i]) > owners_[i] + std::ranges::count_if(rebound_, is_it)) {
-      recorder_->give_up("keeps an argument; copy_ it into a tensor that exists");
-    }
+    if (!impl(stand_ins_[i]).unique() || other_owners(arguments_[i]) > owners_[i]) recorder_->give_up(keeps_an_argument);
   }
+}
+
+void Session::release_assigned() {
+  // In rounds, as one may hold another.
+  while (std::erase_if(assigned_, [](const auto& entry) { return entry.first->unique(); }) > 0) continue;
+  // The session itself holds leaves, and their gradients.
+  const auto is_expected = [this](const auto& entry) {
+    return entry.first->is_variable || std::ranges::any_of(touched_, [&](const Touched& each) {
+      return each.first_gradient.defined() && array(each.first_gradient).tag == entry.first->array.tag;
+    });
+  };
+  if (!std::ranges::all_of(std::exchange(assigned_, {}), is_expected)) recorder_->give_up(keeps_an_argument);
 }
 
 void Session::note_conditions() {

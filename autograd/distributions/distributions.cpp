@@ -19,8 +19,7 @@ constexpr double log_sqrt_two_pi = 0.9189385332046727;
 
 /// Fails with the first of `values` that is not `valid`.
 void require(const Tensor& valid, const Tensor& values, const char* rule) {
-  if (!valid.all().item<bool>())
-    fail("{}, but found {}", rule, values.detach().masked_select(~valid)[0].item<double>());
+  kernels::refuse(array(~valid), array(values), rule);
 }
 
 Shape joined(Shape shape, const Shape& batch) {

@@ -140,8 +140,8 @@ class Session {
   /// The leaf's gradient is about to be read, or else replaced.
   void touch_gradient(TensorImpl& leaf, bool is_read);
   void note_setting(Setting::Cell& cell);
-  /// A handle to captured memory, which is no local of the function's, is about to show `next`.
-  void note_rebinding(Storage& old, const Tensor& next);
+  /// A handle to memory that is captured, or an argument's, takes part in an assignment with `other`.
+  void note_rebinding(const Tensor& handle, const Tensor& other);
 
  private:
   struct Touched {
@@ -155,6 +155,7 @@ class Session {
   std::size_t argument_index(const TensorImpl& x) const;
   std::size_t leaf_index(const Tensor& leaf);
   Recording::Made hand_out(Tensor& x);
+  void release_assigned();
   void note_gradients();
   void note_conditions();
   void check_nothing_escapes();
@@ -169,7 +170,10 @@ class Session {
   std::vector<Touched> touched_;
   std::unordered_map<const TensorImpl*, std::size_t> touched_index_, leaf_index_;
   std::unordered_map<const Setting::Cell*, int> settings_;
-  std::vector<Ref<Storage>> rebound_;
+  /// The arguments' storages are pinned, so that `note_rebinding` hears of them.
+  std::vector<replay::Pinned<Storage>> pins_, rebound_;
+  /// The views of arguments that have been assigned to some handle.
+  std::unordered_map<const TensorImpl*, Tensor> assigned_;
   /// For each block that is handed out, its place in the recording's, and how many of the outcome's tensors show it.
   std::unordered_map<const Storage*, std::pair<std::size_t, std::int32_t>> handed_out_;
 };

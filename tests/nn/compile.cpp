@@ -17,7 +17,7 @@ Tensor pair_of(double a, double b) { return xg::tensor({a, b}); }
 
 nn::Sequential seeded_network() {
   xg::manual_seed(1);
-  return {nn::Linear(4, 8), nn::BatchNorm1d(8), nn::Tanh(), nn::Dropout({.p = 0.25}), nn::Linear(8, 3)};
+  return {nn::Linear(4, 8), nn::BatchNorm1d(8), nn::Tanh(), nn::Dropout(0.25), nn::Linear(8, 3)};
 }
 
 }  // namespace
@@ -41,7 +41,7 @@ TEST_CASE("compile: a model trains as it does plainly, from one recording") {
     }
     CHECK(step.recordings() == (compiles ? 1 : 0));
     CHECK(seen[0].requires_grad() == !compiles);
-    for (const auto& [name, value] : model.state_dict().items()) seen.push_back(value.tensor());
+    for (const Tensors& some : {model.parameters(), model.buffers()}) seen.insert(seen.end(), some.begin(), some.end());
     return seen;
   };
   const Tensors expected = train(false), actual = train(true);
@@ -206,7 +206,7 @@ TEST_CASE("compile: follows a model that is loaded, converted, frozen, changed o
     CHECK(step.recordings() == recordings);
   };
   check(1);
-  model.load_state_dict(nn::Sequential(nn::Linear(4, 8)).state_dict(), {.strict = false});
+  model.load_state_dict(nn::Sequential{nn::Linear(4, 8)}.state_dict(), {.strict = false});
   check(1);
   model.eval();
   check(2);
@@ -220,7 +220,7 @@ TEST_CASE("compile: follows a model that is loaded, converted, frozen, changed o
   check(4);
   model.replace(2, nn::ReLU());
   check(5);
-  model.append(nn::Sigmoid());
+  model.push_back(nn::Sigmoid());
   check(6);
   const xg::NoGradGuard no_grad;
   check(7);
@@ -300,7 +300,7 @@ TEST_CASE("compile: a function that keeps tensors, seeds or catches runs plainly
   const Tensor table = pair_of(5, 6);
   const std::vector<std::pair<const char*, std::function<Tensor(const Tensor&)>>> cases{
       {"keeps a tensor", [&](const Tensor& x) { return state = state + x; }},
-      {"keeps a tensor", [&](const Tensor& x) { return log.emplace_back(x * 2) + log.front(); }},
+      {"keeps a tensor", [&](const Tensor& x) { return log.push_back(x * 2), log.back() + log.front(); }},
       {"keeps an argument", [&](const Tensor& x) { return x + std::exchange(previous, x.detach()); }},
       {"seeds a generator", [](const Tensor& x) { return x + xg::rand({}, {.generator = xg::Generator(3)}); }},
       {"catches an error",

@@ -45,7 +45,7 @@ struct RandomProgram {
       case 12: return a.index_select(0, xg::randint(rows, {rows}));
       case 13: return xg::where(a > b + 0.123, a, b * 2);
       case 14: return a + xg::randn(shape, wide) * xg::rand({}, wide);
-      case 15: return xg::nn::dropout(a, {.p = 0.25});
+      case 15: return xg::nn::dropout(a, 0.25);
       case 16: return a.to(xg::float32).cos().to(xg::float64);
       case 17: return a + (b.detach().to(xg::bfloat16) * 3).to(xg::int32) % 2;
       case 18: return a.clone().mul_(b.cos());
@@ -61,7 +61,7 @@ struct RandomProgram {
       case 28: state[{{}, {0, {}, 2}}] = b.detach()[{{}, {0, {}, 2}}].cos(); return a * state.clone();
       case 29: state[0] = a.detach()[rows - 1].sin(); return b;
       case 30: return columns > 100 ? a : a.matmul(b.t().matmul(a) / (4 * shape.numel())).tanh();
-      case 31: return xg::checkpoint([](const Tensor& x) { return xg::nn::dropout(x.sin(), {.p = 0.5}).cos(); }, a);
+      case 31: return xg::checkpoint([](const Tensor& x) { return xg::nn::dropout(x.sin(), 0.5).cos(); }, a);
       case 32: {
         Tensor y = xg::zeros_like(a);
         y.narrow(1, 0, half).add_(a.narrow(1, columns - half, half));

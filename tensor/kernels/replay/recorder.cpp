@@ -57,12 +57,15 @@ void refuse_if_recording(const char* op, const char* what, const char* advice) {
   throw CompileError(message("compile: {} {}, which a replay cannot do; {}", op, what, advice));
 }
 
-Recorder::Recorder(const void* frame) : frame_(reinterpret_cast<std::uintptr_t>(frame)) {}
+Recorder::Recorder(const void* frame) : frame_(reinterpret_cast<std::uintptr_t>(frame)) {
+  static constinit std::atomic<std::uint32_t> last{0};
+  first_tag_ = last += 0x9e3779b9U;
+}
 
 void Recorder::note_new(Array& made) {
   const Id buffer = trace.add_buffer(Buffer::Kind::temporary, made.numel * element_size(made.dtype));
   tagged_.push_back({made.storage.get(), made.data, buffer});
-  made.tag = tagged_.size();
+  made.tag = first_tag_ + tagged_.size() - 1;
   made.storage->recording = token_;
 }
 
@@ -70,13 +73,12 @@ Id Recorder::add_argument(Array& argument) {
   const Id buffer = trace.add_buffer(Buffer::Kind::external, bytes_spanned(argument));
   trace.buffers[buffer].varies = true;
   tagged_.push_back({argument.storage.get(), argument.data, buffer});
-  argument.tag = tagged_.size();
+  argument.tag = first_tag_ + tagged_.size() - 1;
   return buffer;
 }
 
-// An array may still have its tag from another recording.
 Id Recorder::tagged_index(const Array& x) const {
-  const Id index = x.tag - 1;
+  const Id index = x.tag - first_tag_;
   return index < tagged_.size() && tagged_[index].storage == x.storage.get() ? index : none;
 }
 

@@ -87,7 +87,7 @@ class Recorder final : public KernelObserver {
   std::vector<Capture> captures;
 
  private:
-  /// What a tag stands for: tag 1 is the first of these.
+  /// What a tag stands for: `first_tag_` is the first of these.
   struct Tagged {
     const Storage* storage;
     std::byte* begin;
@@ -103,6 +103,8 @@ class Recorder final : public KernelObserver {
   void add_opaque(const KernelCall& call);
 
   std::uintptr_t frame_;
+  /// Far from that of any recent recording, since an array may still have its tag from one.
+  std::uint32_t first_tag_;
   Ref<Counted> token_ = Ref<Counted>::make();
   std::vector<Tagged> tagged_;
   std::unordered_map<const Storage*, Id> capture_of_;
