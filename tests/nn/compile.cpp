@@ -404,15 +404,15 @@ TEST_CASE("compile: the plan shows what was dropped and fused, and the profiler 
   const Tensor w = xg::randn({8, 8});
   const auto f = xg::compile([&](const Tensor& x) {
     x.exp();
-    return (x.matmul(w).sin() * x.matmul(w) + 1).sum();
+    return (x.matmul(w).sin() * x.matmul(w) + 1).sum(0).cumsum(0);
   });
   f(xg::ones({1024, 8}));
   std::ostringstream text;
   text << f;
-  CHECK_THAT(text.str(), ContainsSubstring("7 kernel calls, of which 5 are left"));
-  CHECK_THAT(text.str(), ContainsSubstring("tiles: sin mul add sum"));
+  CHECK_THAT(text.str(), ContainsSubstring("8 kernel calls, of which 6 are left"));
+  CHECK_THAT(text.str(), ContainsSubstring("tiles: batched_product sin mul add sum"));
   const xg::Profiler profiler;
   f(xg::ones({1024, 8}));
   text << profiler;
-  CHECK_THAT(text.str(), ContainsSubstring("\nmatmul ") && ContainsSubstring("\nfused "));
+  CHECK_THAT(text.str(), ContainsSubstring("\ncumsum ") && ContainsSubstring("\nfused "));
 }

@@ -16,11 +16,12 @@ struct RandomProgram {
   explicit RandomProgram(std::uint32_t number) : seed(number), generator(number) {
     // From single elements, through small arrays, to several tiles of narrow, odd and wide rows.
     const std::array<xg::Shape, 10> shapes{
-        {{1, 1}, {1, 1}, {2, 3}, {5, 5}, {8, 1}, {700, 3}, {64, 48}, {37, 67}, {2100, 1}, {6, 700}}};
+        {{1, 1}, {1, 1}, {2, 3}, {5, 5}, {8, 1}, {700, 3}, {288, 12}, {37, 67}, {2100, 1}, {6, 700}}};
     shape = shapes[seed % shapes.size()];
     weight = draw().requires_grad_();
     row = draw()[0].clone().requires_grad_();
     state = draw();
+    mixing = (xg::randn({shape[1] % 100, shape[1] % 100}, {generator, xg::float64}) / shape[1]).requires_grad_();
   }
 
   Tensor draw() const { return xg::randn(shape, {.generator = generator, .dtype = xg::float64}); }
@@ -29,7 +30,7 @@ struct RandomProgram {
   Tensor step(std::uint32_t kind, const Tensor& a, const Tensor& b) const {
     const std::int64_t rows = shape[0], columns = shape[1], half = (columns + 1) / 2;
     const xg::RandomOptions wide{.dtype = xg::float64};
-    switch (kind % 34) {
+    switch (kind % 36) {
       case 0: return a + b;
       case 1: return a - b[rows - 1];
       case 2: return (a * b).sin();
@@ -62,6 +63,8 @@ struct RandomProgram {
       case 29: state[0] = a.detach()[rows - 1].sin(); return b;
       case 30: return columns > 100 ? a : a.matmul(b.t().matmul(a) / (4 * shape.numel())).tanh();
       case 31: return xg::checkpoint([](const Tensor& x) { return xg::nn::dropout(x.sin(), 0.5).cos(); }, a);
+      case 33: return columns > 100 ? b : xg::nn::linear(xg::nn::linear(a, mixing, row).tanh(), mixing);
+      case 34: return columns > 100 ? b : (a.matmul(mixing.t()) * b).sin();
       case 32: {
         Tensor y = xg::zeros_like(a);
         y.narrow(1, 0, half).add_(a.narrow(1, columns - half, half));
@@ -102,8 +105,8 @@ struct RandomProgram {
     for (int call = 0; call < 3; ++call) {
       const Tensor x = draw(), y = draw().requires_grad_(), scratch = draw();
       for (const Tensor& result : function(x, y, scratch)) seen.push_back(result.detach().clone());
-      for (const Tensor& each : {scratch, state, y.grad(), weight.grad(), row.grad().defined() ? row.grad() : row}) {
-        seen.push_back(each.detach().clone());
+      for (const Tensor& each : {scratch, state, y.grad(), weight.grad(), row.grad(), mixing.grad()}) {
+ if (each.defined()) seen.push_back(each.detach().clone());
       }
       const xg::NoGradGuard no_grad;
       weight.add_(draw() / 4);
@@ -114,7 +117,7 @@ struct RandomProgram {
   std::uint32_t seed;
   xg::Generator generator;
   xg::Shape shape;
-  Tensor weight, row, state;
+  Tensor weight, row, mixing, state;
 };
 
 }  // namespace
@@ -131,6 +134,7 @@ TEST_CASE("compiled random programs give the plain results on other inputs") {
     test::with_threads(seed % 3 == 0 ? 3 : 1, [&] { actual = twin.observe(compiled); });
     INFO(compiled);
     REQUIRE(compiled.replays() > 0);
+    REQUIRE(actual.size() == expected.size());
     for (std::size_t i = 0; i < expected.size(); ++i) {
       INFO("tensor " << i);
       // A sum in another order may move a float32 by its last bit.

@@ -2,6 +2,9 @@
 // before it that gather and convert its inputs, and after it for its output.
 
 #include <algorithm>
+#include <bit>
+#include <map>
+#include <numeric>
 #include <unordered_map>
 #include <xgrad/tensor/internal/fail.hpp>
 #include <xgrad/tensor/kernels/cpu/reduce_middle.hpp>
@@ -14,7 +17,11 @@ namespace {
 using Code = Instruction::Code;
 
 /// The elements of the largest array in one tile.
-constexpr Size tile_elements = 2048;
+const Size tile_elements = getenv("TE") ? atoi(getenv("TE")) : 2048;
+/// A tile is made smaller, down to an eighth, until its temporaries fit this much of the second-level cache.
+const Size scratch_bytes = getenv("SB") ? atoi(getenv("SB")) << 10 : 512 << 10;
+/// With fewer rows than this, a product spends too long preparing its other factor.
+const Size product_tile_rows = getenv("PR") ? atoi(getenv("PR")) : 128;
 
 const char* name_of(const Step& step) {
 #define XGRAD_NAME(name) #name,
@@ -84,6 +91,7 @@ class Assembler {
   Stage& stage() { return program_.stages_.back(); }
   void begin_stage(Size rows = 1, Size tile_rows = 1) {
     const auto here = static_cast<Id>(program_.instructions_.size());
+    known_rows_.clear();
     program_.stages_.push_back({here, here, rows, tile_rows});
   }
 
@@ -151,11 +159,28 @@ class Assembler {
     emit({.code = Code::tape, .detail = static_cast<Id>(program_.tapes_.size() - 1)}, places);
   }
 
+  /// The most bytes that the steps' own temporaries take at once.
+  Size most_bytes_alive(std::span<const Id> steps) const {
+    std::vector<Size> changes(steps.size() + 1);
+    for (Id i = 0; i < steps.size(); ++i) {
+      const Id buffer = trace_.steps[steps[i]].uses[0].buffer;
+      if (lives_[buffer].first != time_ + i || lives_[buffer].last >= time_ + steps.size()) continue;
+      changes[i] += trace_.buffers[buffer].bytes;
+      changes[lives_[buffer].last - time_ + 1] -= trace_.buffers[buffer].bytes;
+    }
+    std::partial_sum(changes.begin(), changes.end(), changes.begin());
+    return std::ranges::max(changes);
+  }
+
   void add_fused(const Group& group) {
-    Size tile_rows = std::clamp<Size>(tile_elements / (group.elements / group.rows), 1, group.rows);
-    // Whole registers, where the rows are short.
-    if (tile_rows > 16 && tile_rows < group.rows) tile_rows -= tile_rows % 16;
+    const Size row = group.elements / group.rows;
+    const Size fit_the_cache = scratch_bytes / (most_bytes_alive(group.large) / group.rows + 1);
+    Size tile_rows = std::clamp(fit_the_cache, tile_elements / 8 / row, tile_elements / row);
+    if (group.product_rows > 0) tile_rows = std::max(tile_rows, product_tile_rows * group.rows / group.product_rows);
+    // Whole registers, where the rows are short, and tiles that threads can share evenly.
+    tile_rows = std::min<Size>(std::bit_floor<std::uint64_t>(std::max<Size>(tile_rows, 1)), group.rows);
     begin_stage(group.rows, tile_rows);
+    if (group.product_rows > 0) stage().tiles_in_run = std::max(stage().tiles() / 32, std::clamp<Size>(stage().tiles() / 4, 1, 4));
     describe(message("fused, {} elements in {} tiles", group.elements, stage().tiles()), group.large);
     for (const Id index : group.large) add_step(trace_.steps[index]);
     if (totals_.empty()) return;
@@ -167,7 +192,7 @@ class Assembler {
   void add_step(const Step& step) {
     const StepLoops loops = *StepLoops::of(trace_, step);
     loop_ = &loops.loop;
-    stage().work += loop_->count() / stage().rows;
+    stage().work += std::max(loops.elements, loop_->count() / 16) / stage().rows;
     PoolVector<Strided> arrays;
     for (const Use& use : step.uses) {
       const std::size_t i = arrays.size();
@@ -176,6 +201,7 @@ class Assembler {
       x.place.tile_bytes = loop_->steps[loop_->rank - 1][i] * outermost_in_row() * stage().tile_rows;
       if (!use.is_number() && !loops.stays_in_row(i)) last_across_rows[use.buffer] = program_.stages_.size() - 1;
     }
+    if (step.call) return add_product(*step.call->product, loops.reduces_rows(), arrays);
     if (step.kind == Step::Kind::map) return add_map(step, arrays);
     if (step.kind == Step::Kind::reduce) return add_reduce(step, loops, arrays[0], arrays[1]);
     move(arrays[0], arrays[0].dtype == arrays[1].dtype ? arrays[1] : as_row(arrays[1], arrays[1].dtype));
@@ -207,6 +233,18 @@ class Assembler {
   Strided as_row(Strided x, DType dtype) {
     if (!is_row(x)) x = move(new_row(x.dtype), x);
     return x.dtype == dtype || (x.dtype == boolean && dtype == uint8) ? x : move(new_row(dtype), x);
+  }
+
+  /// Where a `map` finds one of its arrays as a row in its lanes, if this stage has made that before. A mask then never
+  /// comes back from its bytes.
+  std::optional<Place>& known_row(const Step& step, std::size_t index) {
+    const Use& use = step.uses[index];
+    // The row's order, and what it repeats, come from the output.
+    const Array& out = trace_.layout(step.uses[0]);
+    std::optional<Place>& row = known_rows_[{use.buffer, use.layout, use.offset, out.shape == trace_.layout(use).shape && out.contiguous ? none : step.uses[0].layout, step.lanes}];
+    const Buffer& buffer = trace_.buffers[use.buffer];
+    if (buffer.writes > (buffer.kind == Buffer::Kind::external ? 0 : 1)) row.reset();
+    return row;
   }
 
   Strided move(const Strided& to, const Strided& from) {
@@ -253,34 +291,70 @@ class Assembler {
       return trace_.buffers[place.base].bytes == loop_->count() * element_size(step.lanes);
     };
     PoolVector<Place> places{result.place};
-    for (const Strided& x : arrays.subspan(1)) {
+    // Ops pad their arguments with zeros, and so does the program.
+    std::size_t count = arrays.size();
+    while (step.uses[count - 1].is_number() && step.uses[count - 1].offset == 0) --count;
+    instruction.repeated = 0xfU << (count - 1);
+    for (std::size_t i = 1; i < count; ++i) {
+      const Strided& x = arrays[i];
       const bool repeats = x.dtype == step.lanes && std::ranges::count(x.steps, 0) == std::ssize(x.steps);
-      if (repeats) instruction.repeated |= 1U << (places.size() - 1);
-      places.push_back(repeats ? x.place : as_row(x, step.lanes).place);
-      if (!repeats && is_whole(places[0]) && is_whole(places.back()))
-        instruction.may_overwrite |= 1U << (places.size() - 1);
+      if (repeats || (x.dtype == step.lanes && is_row(x))) {
+        places.push_back(x.place);
+      } else {
+        std::optional<Place>& row = known_row(step, i);
+        places.push_back(row ? *row : row.emplace(as_row(x, step.lanes).place));
+      }
+      if (repeats) instruction.repeated |= 1U << (i - 1);
+      if (!repeats && is_whole(places[0]) && is_whole(places[i])) instruction.may_overwrite |= 1U << i;
     }
     emit(instruction, places);
-    if (result.place.base != out.place.base) move(out, is_row(out) ? result : as_row(result, out.dtype));
+    if (result.place.base == out.place.base) return;
+    move(out, is_row(out) ? result : as_row(result, out.dtype));
+    if (is_test(step.op)) known_row(step, 0) = result.place;
+  }
+
+  Instruction reduction(Reducer reducer, DType dtype, std::array<Size, 3> sizes, std::size_t row_axis) {
+    const std::array<Axis, 3> axes{{{sizes[0], 0, 0}, {sizes[1], 0, 0}, {sizes[2], 0, 0}}};
+    return with_axes({.code = Code::reduce, .dtype = dtype, .reducer = reducer}, axes, row_axis);
+  }
+
+  /// A place for `count` partial results of `size` elements, which a stage after this one combines into `out`.
+  Place partial_results(const Strided& out, Size count, Size size, Reducer reducer) {
+    const Size bytes = size * element_size(out.dtype);
+    const Place parts{add_temporary(count * bytes), 0, bytes};
+    last_across_rows[parts.base] = program_.stages_.size() - 1;
+    totals_.push_back({reduction(reducer, out.dtype, {1, count, size}, 0), {out.place, parts}});
+    return parts;
   }
 
   void add_reduce(const Step& step, const StepLoops& loops, const Strided& out, const Strided& x) {
-    const auto reduction = [&](Reducer reducer, Size outer, Size length, Size inner, std::size_t row_axis) {
-      const std::array<Axis, 3> axes{{{outer, 0, 0}, {length, 0, 0}, {inner, 0, 0}}};
-      return with_axes({.code = Code::reduce, .dtype = out.dtype, .reducer = reducer}, axes, row_axis);
-    };
     const Size inner = loops.reduced == 0 ? 1 : loop_->sizes[0];
     if (!loops.reduces_rows()) {
-      return emit(reduction(step.reducer, outermost_in_row(), loop_->sizes[loops.reduced], inner, 0),
+      return emit(reduction(step.reducer, out.dtype, {outermost_in_row(), loop_->sizes[loops.reduced], inner}, 0),
                   std::array{out.place, x.place});
     }
-    // Each tile leaves its own result, and a stage after this one combines those.
-    const Size bytes = inner * element_size(out.dtype);
     const Size tiles = stage().tiles();
-    const Place parts = tiles == 1 ? out.place : Place{add_temporary(tiles * bytes), 0, bytes};
-    last_across_rows[parts.base] = program_.stages_.size() - 1;
-    emit(reduction(step.reducer, 1, outermost_in_row(), inner, 1), std::array{parts, x.place});
-    if (tiles > 1) totals_.push_back({reduction(follow_up(step.reducer), 1, tiles, inner, 0), {out.place, parts}});
+    emit(reduction(step.reducer, out.dtype, {1, outermost_in_row(), inner}, 1),
+         std::array{tiles == 1 ? out.place : partial_results(out, tiles, inner, follow_up(step.reducer)), x.place});
+  }
+
+  void add_product(const ProductOptions& options, bool sums_rows, std::span<const Strided> arrays) {
+    const Size m = sums_rows ? 1 : 2, k = 3 - m;  // their dimensions in the loop
+    const auto size = [this](Size dim) { return dim == 2 ? outermost_in_row() : loop_->sizes[dim]; };
+    const Strided &out = arrays[0], &a = arrays[1], &b = arrays[2];
+    const std::array<Axis, 3> axes{{{size(m), a.steps[m], a.steps[k]}, {size(0), b.steps[k], b.steps[0]}, {size(k), 0, 0}}};
+    Instruction instruction{.code = Code::product, .dtype = out.dtype, .accumulates = options.accumulate};
+    PoolVector<Place> places(arrays.size());
+    std::ranges::transform(arrays, places.begin(), &Strided::place);
+    if (sums_rows && stage().runs() > 1) {
+      const Size count = size(m) * size(0);
+      const Place sum = options.accumulate ? Place{add_temporary(count * element_size(out.dtype))} : out.place;
+      places[0] = partial_results({sum, out.dtype}, stage().runs(), count, Reducer::sum);
+      if (std::exchange(instruction.accumulates, false)) {
+        totals_.push_back({{.code = Code::row, .dtype = out.dtype, .op = Op::add, .width = count}, {out.place, out.place, sum}});
+      }
+    }
+    emit(with_axes(instruction, axes, sums_rows ? 2 : 0), places);
   }
 
   Program& program_;
@@ -293,7 +367,8 @@ class Assembler {
   Id time_ = 0;
   /// Of the step that is being assembled.
   const Loop* loop_ = nullptr;
-  std::vector<std::pair<Instruction, std::array<Place, 2>>> totals_;
+  std::vector<std::pair<Instruction, std::vector<Place>>> totals_;
+  std::map<std::tuple<Id, Id, Size, Id, DType>, std::optional<Place>> known_rows_;
   Id numbers_buffer_ = (last_across_rows.push_back(none), trace_.add_buffer(Buffer::Kind::external, 0));
   std::unordered_map<Size, Size> offset_of_number_;
   /// Kernels tell a given array from an absent one by its storage.

@@ -2,6 +2,7 @@
 #include <xgrad/tensor/internal/convert.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
 #include <xgrad/tensor/internal/op_scope.hpp>
+#include <xgrad/tensor/kernels/cpu/multiply.hpp>
 #include <xgrad/tensor/kernels/cpu/reduce_middle.hpp>
 #include <xgrad/tensor/kernels/reduce.hpp>
 #include <xgrad/tensor/kernels/replay/program.hpp>
@@ -31,6 +32,12 @@ struct Portion {
       move(to + i * axes[axis].to * element_size(instruction.dtype),
            from + i * axes[axis].from * element_size(instruction.source), axis - 1);
     }
+  }
+
+  template <class T>
+  void multiply(T* out, const T* a, const T* b, const T* bias, bool accumulates) const {
+    const Matrix<T> left{a, axes[0].to, axes[0].from}, right{b, axes[1].to, axes[1].from};
+    detail::multiply(Product<T>{size(0), size(1), size(2), left, right, out, size(1), {bias, 0, 1}}.adding(accumulates));
   }
 };
 
@@ -80,42 +87,59 @@ void Program::run_call(const Instruction& instruction) {
 
 void Program::run_stage(const Stage& stage) {
   if (stage.rows == stage.tile_rows) return run_tile(stage, 0, nullptr);
-  const Size tiles = stage.tiles();
-  const Size parts =
-      std::clamp<Size>(stage.rows * stage.work / (2 * grain_for(1)), 1, std::min<Size>(tiles, get_num_threads()));
+  const Size runs = stage.runs();
+  const Size parts = std::clamp<Size>(stage.rows * stage.work / (2 * grain_for(1)), 1, std::min<Size>(runs, get_num_threads()));
   if (scratches_.numel < parts * scratch_bytes_) scratches_ = Array({parts * scratch_bytes_}, uint8);
+  const auto first_tile = [&](Size part) { return std::min(runs * part / parts * stage.tiles_in_run, stage.tiles()); };
   parallel_for(parts, 1, [&](Size begin, Size end) {
-    for (Size tile = tiles * begin / parts; tile < tiles * end / parts; ++tile) {
+    for (Size tile = first_tile(begin); tile < first_tile(end); ++tile) {
       run_tile(stage, tile, scratches_.data + begin * scratch_bytes_);
     }
   });
 }
 
-void Program::run_tile(const Stage& stage, Size tile, std::byte* own_scratch) {
-  const Size rows = std::min(stage.tile_rows, stage.rows - tile * stage.tile_rows);
+inline std::byte* Program::address(const Instruction& instruction, Id index, const Tile& tile) const {
+  const auto& [base, offset, tile_bytes] = places_[instruction.first + index];
+  return (base == scratch ? tile.scratch : bases_[base]) + offset + tile.index * tile_bytes;
+}
+
+[[gnu::flatten]] void Program::run_tile(const Stage& stage, Size index, std::byte* own_scratch) {
+  const Tile tile{index, std::min(stage.tile_rows, stage.rows - index * stage.tile_rows), own_scratch};
   for (const Instruction& instruction : std::span(instructions_).subspan(stage.first, stage.end - stage.first)) {
-    const auto at = [&, places = places_.data() + instruction.first](Id i) {
-      const auto& [base, offset, tile_bytes] = places[i];
-      return (base == scratch ? own_scratch : bases_[base]) + offset + tile * tile_bytes;
-    };
-    if (instruction.code == Code::row) {
-      visit_lanes(instruction.dtype, [&]<class T>() {
-        std::array<const T*, 4> in{};
-        for (Id i = 1; i < instruction.count; ++i) in[i - 1] = reinterpret_cast<const T*>(at(i));
-        elementwise_loops.of<T>()[instruction.op](reinterpret_cast<T*>(at(0)), in.data(), instruction.repeated,
-                                                  rows * instruction.width);
-      });
-    } else if (instruction.code == Code::tape) {
-      ScalarTape& tape = tapes_[instruction.detail];
-      for (Id i = 0; i < instruction.count; ++i) tape.addresses[i] = at(i);
-      tape.run();
-    } else if (const Portion portion{instruction, &axes_[instruction.detail], rows}; instruction.code == Code::move) {
-      portion.move(at(0), at(1), instruction.rank - 1);
-    } else {
-      reduce_middle(instruction.reducer, instruction.dtype, at(0), at(1), portion.size(0), portion.size(1),
-                    portion.size(2));
+    if (instruction.code != Code::row) {
+      run_other(instruction, stage, tile);
+      continue;
     }
+    visit_lanes(instruction.dtype, [&]<class T>() {
+      static constexpr T zero = 0;
+      const auto input = [&](Id i) { return i < instruction.count ? reinterpret_cast<const T*>(address(instruction, i, tile)) : &zero; };
+      const std::array in{input(1), input(2), input(3), input(4)};
+      elementwise_loops.of<T>()[instruction.op](reinterpret_cast<T*>(address(instruction, 0, tile)), in.data(),
+                                                instruction.repeated, tile.rows * instruction.width);
+    });
   }
+}
+
+[[gnu::noinline]] void Program::run_other(const Instruction& instruction, const Stage& stage, const Tile& tile) {
+  const auto at = [&](Id i) { return i < instruction.count ? address(instruction, i, tile) : nullptr; };
+  if (instruction.code == Code::tape) {
+    ScalarTape& tape = tapes_[instruction.detail];
+    for (Id i = 0; i < instruction.count; ++i) tape.addresses[i] = at(i);
+    return tape.run();
+  }
+  const Portion portion{instruction, &axes_[instruction.detail], tile.rows};
+  if (instruction.code == Code::move) return portion.move(at(0), at(1), instruction.rank - 1);
+  if (instruction.code == Code::reduce) {
+    return reduce_middle(instruction.reducer, instruction.dtype, at(0), at(1), portion.size(0), portion.size(1), portion.size(2));
+  }
+  // A product that sums over the rows has one output for each run of tiles.
+  const bool sums_rows = instruction.row_axis == 2;
+  std::byte* out = sums_rows ? address(instruction, 0, {tile.index / stage.tiles_in_run, 0, nullptr}) : at(0);
+  visit_real(instruction.dtype, [&]<class T>() {
+    const auto input = [&](Id i) { return reinterpret_cast<const T*>(at(i)); };
+    portion.multiply(reinterpret_cast<T*>(out), input(1), input(2), input(3),
+                     instruction.accumulates || (sums_rows && tile.index % stage.tiles_in_run > 0));
+  });
 }
 
 }  // namespace xgrad::detail::replay

@@ -30,6 +30,8 @@ struct Instruction {
     move,
     /// A reduction of the middle one of three `axes`.
     reduce,
+    /// A matrix product. Its `axes` are m and the steps of `a`, n and those of `b`, and k.
+    product,
     tape,
     call,
   };
@@ -43,6 +45,8 @@ struct Instruction {
   std::uint8_t repeated = 0;
   /// One bit for each place that may be the very same as the first, which is the output.
   std::uint8_t may_overwrite = 0;
+  /// A product adds to what its output holds.
+  bool accumulates = false;
   /// Of its axes: how many they are, and the one whose size is that of one row.
   std::uint8_t rank = 0, row_axis = 0;
   /// Its first axis, its tape or its call.
@@ -59,8 +63,11 @@ struct Stage {
   Size rows = 1, tile_rows = 1;
   /// The elements that one row takes through all the instructions.
   Size work = 0;
+  /// One thread takes this many tiles in their order, so a product that sums over rows leaves one result for all.
+  Size tiles_in_run = 1;
 
   Size tiles() const { return (rows + tile_rows - 1) / tile_rows; }
+  Size runs() const { return (tiles() + tiles_in_run - 1) / tiles_in_run; }
 };
 
 /// A step that runs through its own kernel, with arrays that only lack their addresses.
@@ -90,9 +97,16 @@ class Program {
   /// The first two `bases_`. Each thread has a scratch of its own, for what lives only while a tile is worked on.
   static constexpr Id arena = 0, scratch = 1;
 
+  struct Tile {
+    Size index, rows;
+    std::byte* scratch;
+  };
+
+  std::byte* address(const Instruction& instruction, Id index, const Tile& tile) const;
   void run_call(const Instruction& instruction);
   void run_stage(const Stage& stage);
-  void run_tile(const Stage& stage, Size tile, std::byte* own_scratch);
+  void run_tile(const Stage& stage, Size index, std::byte* own_scratch);
+  void run_other(const Instruction& instruction, const Stage& stage, const Tile& tile);
 
   std::vector<Stage> stages_;
   std::vector<Instruction> instructions_;

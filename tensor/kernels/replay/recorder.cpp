@@ -174,6 +174,10 @@ bool Recorder::add_known(const KernelCall& call) {
       inputs.push_back(x.array != nullptr ? read(*x.array) : number_in_lanes(lanes, x.number));
     const bool may_divide_by_zero = !is_floating_point(lanes) && (op == Op::floor_divide || op == Op::remainder);
     add({.kind = Step::Kind::map, .op = op, .lanes = lanes, .has_effects = may_divide_by_zero}, call.outputs, inputs);
+  } else if (kernels::accumulate.arguments_in(call) != nullptr && !overlaps_itself(*call.outputs[0])) {
+    const Array& total = *call.outputs[0];
+    const DType lanes = lane_type(total.dtype, {total, *call.inputs[0]});
+    add({.kind = Step::Kind::map, .op = Op::add, .lanes = lanes}, call.outputs, std::array{read(total), read(*call.inputs[0])});
   } else if (kernels::copy.arguments_in(call) != nullptr) {
     add_copy(read(*call.inputs[0]));
   } else if (const auto* filled = kernels::fill.arguments_in(call)) {
@@ -210,6 +214,8 @@ void Recorder::add_opaque(const KernelCall& call) {
     if (generator != default_generator_) trace.generators.push_back(*generator);
   }
   step.has_effects = call.outputs.empty() || !call.generators.empty() || call.kernel == &kernels::locate;
+  if (const auto* arguments = kernels::product.arguments_in(call)) step.call->product = std::get<4>(*arguments);
+  if (kernels::batched_product.arguments_in(call) != nullptr && call.outputs[0]->dim() == 2) step.call->product.emplace();
   PoolVector<Use> inputs;
   for (const Array* x : call.inputs) inputs.push_back(read(*x));
   add(std::move(step), call.outputs, inputs);

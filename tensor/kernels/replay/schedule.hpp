@@ -10,7 +10,7 @@
 
 namespace xgrad::detail::replay {
 
-/// The loops of a step that is not opaque, and how they can be cut into rows.
+/// The loops of a step, and how they can be cut into rows.
 struct StepLoops {
   /// Nothing if only the step's own kernel can run it.
   static std::optional<StepLoops> of(const Trace& trace, const Step& step);
@@ -19,13 +19,15 @@ struct StepLoops {
   Size most_rows() const { return loop.sizes[loop.rank - 1]; }
   /// Whether each row of a use lies within the same row of its buffer. Only then can rows be handled apart.
   bool stays_in_row(std::size_t use) const { return ((in_row >> use) & 1U) != 0; }
-  /// Whether it is a reduction that combines the rows with each other.
+  /// Whether it combines the rows with each other.
   bool reduces_rows() const { return reduced == loop.rank - 1; }
 
   /// Over the step's uses, in their order.
   Loop loop;
-  /// For a reduction, the one dimension that it reduces.
+  /// For a reduction or a product, the one dimension that it sums over.
   Size reduced = -1;
+  /// Of the largest array that is cut into rows.
+  Size elements = loop.count();
   unsigned in_row = 0;
 };
 
@@ -37,10 +39,12 @@ struct Group {
   Size rows = 0;
   /// The elements of the largest.
   Size elements = 0;
+  /// The fewest rows that the matrices of a product among them have, or 0 if there is none.
+  Size product_rows = 0;
 };
 
-/// The steps in an order that gives the same results. If `keeps_bits`, reductions are left to their kernel, as fused
-/// ones add in another order.
+/// The steps in an order that gives the same results. If `keeps_bits`, reductions and products are left to their
+/// kernels, as fused ones add in another order.
 std::vector<Group> schedule(const Trace& trace, bool keeps_bits);
 
 }  // namespace xgrad::detail::replay

@@ -5,8 +5,9 @@
 // and a `Program` (program.hpp) gives everything an address and runs it.
 
 #include <deque>
+#include <optional>
 #include <xgrad/tensor/generator.hpp>
-#include <xgrad/tensor/kernels/elementwise.hpp>
+#include <xgrad/tensor/kernels/product.hpp>
 
 namespace xgrad::detail::replay {
 
@@ -51,6 +52,8 @@ struct OpaqueCall {
   const char* kernel;
   std::unique_ptr<KeptCall> kept;
   PoolVector<Id> generators{};
+  /// Set if it is a product of two matrices after all, which can be cut into rows.
+  std::optional<ProductOptions> product{};
 };
 
 /// One call of a kernel.

@@ -7,13 +7,18 @@ using EightWords [[gnu::vector_size(32)]] = std::uint32_t;
 
 /// Whether `convert_eight` takes the pair. The compiler does well enough with the others.
 template <class To, class From>
-constexpr bool has_conversion = is_wide_x86 && ((std::same_as<To, float> && sizeof(From) == 2) ||
+constexpr bool has_conversion = is_wide_x86 && ((std::same_as<To, float> && sizeof(From) <= 2) ||
                                                 (sizeof(To) == 2 && std::same_as<From, float>) ||
                                                 (std::same_as<To, bool> && sizeof(From) == 8));
 
 template <class To, class From>
 HWY_INLINE void convert_eight(To* to, const From* from) {
-  if constexpr (std::same_as<To, float>) {
+  if constexpr (sizeof(From) == 1) {
+    const hn::CappedTag<To, 8> floats;
+    const hn::RebindToSigned<decltype(floats)> words;
+    const auto bytes = hn::LoadU(hn::Rebind<std::uint8_t, decltype(floats)>(), reinterpret_cast<const std::uint8_t*>(from));
+    hn::StoreU(hn::ConvertTo(floats, hn::PromoteTo(words, bytes)), floats, to);
+  } else if constexpr (std::same_as<To, float>) {
     using Narrow = std::conditional_t<std::same_as<From, Half>, hwy::float16_t, hwy::bfloat16_t>;
     const hn::CappedTag<To, 8> floats;
     hn::StoreU(hn::PromoteTo(floats, hn::LoadU(hn::CappedTag<Narrow, 8>(), reinterpret_cast<const Narrow*>(from))),
