@@ -4,7 +4,9 @@ import importlib.util
 import math
 import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -37,6 +39,15 @@ class Row(NamedTuple):
     input_sets: list[list[Input]]
 
 
+@cache
+def load_script(path: str) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(Path(path).stem, TESTS / path)
+    assert spec and spec.loader
+    script = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(script)
+    return script
+
+
 def parse_input(word: str) -> Input:
     sizes, _, count = word.replace("each", "2x3").partition("<")
     shape = tuple(map(int, re.findall(r"\d+", sizes)))
@@ -44,8 +55,7 @@ def parse_input(word: str) -> Input:
 
 
 def op_row(table: Literal["ops", "extra"], code: str, inputs: str) -> Row:
-    names: dict[str, Any] = {"torch": torch, "F": F, "tensor": torch.tensor, "inf": math.inf}
-    names |= {"pad": F.pad, "one_hot": F.one_hot}
+    names = load_script("autograd/reference/ops.py").SCOPE | {"F": F}
     body = f"y = a.clone(); {code}; return y" if code.startswith("y") else f"return {code}"
     exec(f"def call(a, b=None, c=None): {body}", names)
     return Row(f"{code} on {inputs}", table, lambda _: names["call"], [[parse_input(word) for word in inputs.split()]])
@@ -76,10 +86,7 @@ def layer_rows() -> list[Row]:
         if not list(make().parameters()):
             rows.append(Row(name, "layers", bind, [[layer_input(*spec) for spec in specs] for specs in sets]))
 
-    spec = importlib.util.spec_from_file_location("layer_table", TESTS / "nn/reference/table.py")
-    assert spec and spec.loader
-    script = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(script)
+    script = load_script("nn/reference/table.py")
     vars(script)["module"] = collect  # every row of that script goes through this function
     for name, add_rows in vars(script).items():
         if name.endswith("_rows"):

@@ -135,7 +135,9 @@ Tensor pinv_gradient(const Tensor& a, const Tensor& p, const Tensor& g) {
 Tensor solve_triangular(const Tensor& a, const Tensor& b, const SolveTriangularOptions& options) {
   if (!options.upper) fail("solve_triangular: the option upper must be given, as true or false");
   const Triangle triangle{*options.upper == options.left, options.unitriangular};
-  return solve_system("solve_triangular", a, b, options.left,
+  // PyTorch takes integers on the right here, and in no other solver.
+  const Tensor floats = is_floating_point(array("solve_triangular", b).dtype) ? b : b.type_as(a);
+  return solve_system("solve_triangular", a, floats, options.left,
                       [&](const Tensor& matrix, const Tensor& sides) { return substitute(matrix, sides, triangle); });
 }
 

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <cmath>
 #include <xgrad/autograd/autograd.hpp>
 #include <xgrad/autograd/internal/slices.hpp>
+#include <xgrad/autograd/internal/view.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
 
 namespace xgrad {
@@ -54,36 +56,138 @@ Tensor scattered_part(const char* op, const Tensor& x, Tensor source, const Shap
   return source;
 }
 
+/// What an op writes into a tensor, and where.
+struct Write {
+  const char* op;
+  Slices slices;
+  Tensor values;
+  bool adds;
+
+  /// A copy of `x` with the write made.
+  Tensor on_copy_of(const Tensor& x) const { return (adds ? put_sum : put)(op, x, slices, values); }
+
+  /// Outside the graph it touches only the places that it names.
+  Tensor in_place(const Tensor& x) const {
+    const OpScope scope(op);
+    check_writable(op, array(x));
+    const bool suits_kernel = !adds || (x.is_contiguous() && x.dtype() == wide_type(x.dtype()));
+    if (must_record_write(op, x, values.requires_grad()) || overlap(array(x), array(values)) || !suits_kernel) {
+      return x.copy_(on_copy_of(x));
+    }
+    (adds ? kernels::put_sum : kernels::put)(array(x), array(values), slices.dims, slices.positions);
+    return x;
+  }
+};
+
+Write of_slices(const char* op, const Tensor& x, std::int64_t dim, const Tensor& index, const Tensor& source,
+                bool adds) {
+  const Slices slices = slices_along(op, array(op, x), dim, index);
+  check_same_dtype(op, x, source);
+  if (source.shape() != slices.chosen_shape(x.shape())) {
+    fail("{}: {} slices along dimension {} of {} need a source of shape {}, but got {}", op, index.numel(), dim,
+         x.shape(), slices.chosen_shape(x.shape()), source.shape());
+  }
+  return {op, slices, source, adds};
+}
+
+Write of_elements(const char* op, const Tensor& x, std::int64_t dim, const Tensor& index, Operand source, bool adds) {
+  return {op, elements_along(op, array(op, x), dim, index),
+          source.tensor() != nullptr ? scattered_part(op, x, *source.tensor(), index.shape())
+                                     : x.new_full(index.shape(), source.number()),
+          adds};
+}
+
+/// `x` and the values combined by a product of factors that are not 0, or by an extreme, whose ties share the gradient.
+Tensor put_reduce(Reducer reducer, const Tensor& x, const Slices& slices, const Tensor& values) {
+  const char* op = "scatter_reduce";
+  Tensor y = x.detach().clone();
+  kernels::put_reduce(reducer, array(y), array(values), slices.positions);
+  record(op, y, {x, values}, {x, values, y}, [=](Backward& pass) {
+    const Tensor &g = pass.grad(), result = pass.saved(2);
+    if (reducer == Reducer::prod) {
+      pass.give(0, g * result / pass.saved(0));
+      return pass.give(1, take(op, g * result, slices) / pass.saved(1));
+    }
+    const Tensor own = (pass.saved(0) == result).to(g.dtype());
+    const Tensor others = (pass.saved(1) == take(op, result.detach(), slices)).to(g.dtype());
+    const Tensor share = g / put_sum(op, own, slices, others);
+    if (pass.needs(0)) pass.give(0, share * own);
+    if (pass.needs(1)) pass.give(1, take(op, share, slices) * others);
+  });
+  return y;
+}
+
+/// The product with the zeros set aside. Where there is just one, it is multiplied in again, and so gets its gradient.
+Tensor put_product(const Tensor& x, const Slices& slices, const Tensor& values) {
+  const auto summed = [&](const auto& f) { return put_sum("scatter_reduce", f(x), slices, f(values)); };
+  const Tensor count = summed([](const Tensor& of) { return (of == 0).to(int64); });
+  const Tensor zero = summed([](const Tensor& of) { return where(of == 0, of, 0); });
+  const Tensor rest = put_reduce(Reducer::prod, x + (x == 0), slices, values + (values == 0));
+  return rest * where(count == 1, zero, count == 0);
+}
+
 }  // namespace
 
 Tensor index_select(const Tensor& x, std::int64_t dim, const Tensor& index) {
   return take("index_select", x, slices_along("index_select", array("index_select", x), dim, index));
 }
 
-Tensor index_add(const Tensor& x, std::int64_t dim, const Tensor& index, const Tensor& source) {
-  const Slices slices = slices_along("index_add", array("index_add", x), dim, index);
-  check_same_dtype("index_add", x, source);
-  if (source.shape() != slices.chosen_shape(x.shape())) {
-    fail("index_add: {} slices along dimension {} of {} need a source of shape {}, but got {}", index.numel(), dim,
-         x.shape(), slices.chosen_shape(x.shape()), source.shape());
-  }
-  return put_sum("index_add", x, slices, source);
-}
-
 Tensor gather(const Tensor& x, std::int64_t dim, const Tensor& index) {
   return take("gather", x, elements_along("gather", array("gather", x), dim, index));
 }
 
+Tensor index_add(const Tensor& x, std::int64_t dim, const Tensor& index, const Tensor& source) {
+  return of_slices("index_add", x, dim, index, source, /*adds=*/true).on_copy_of(x);
+}
+Tensor Tensor::index_add_(std::int64_t dim, const Tensor& index, const Tensor& source) const {
+  return of_slices("index_add_", *this, dim, index, source, /*adds=*/true).in_place(*this);
+}
+
+Tensor index_copy(const Tensor& x, std::int64_t dim, const Tensor& index, const Tensor& source) {
+  return of_slices("index_copy", x, dim, index, source, /*adds=*/false).on_copy_of(x);
+}
+Tensor Tensor::index_copy_(std::int64_t dim, const Tensor& index, const Tensor& source) const {
+  return of_slices("index_copy_", *this, dim, index, source, /*adds=*/false).in_place(*this);
+}
+
 Tensor scatter(const Tensor& x, std::int64_t dim, const Tensor& index, Operand source) {
-  const Slices slices = elements_along("scatter", array("scatter", x), dim, index);
-  return put("scatter", x, slices,
-             source.tensor() != nullptr ? scattered_part("scatter", x, *source.tensor(), index.shape())
-                                        : full(index.shape(), source.number(), {.dtype = x.dtype()}));
+  return of_elements("scatter", x, dim, index, source, /*adds=*/false).on_copy_of(x);
+}
+Tensor Tensor::scatter_(std::int64_t dim, const Tensor& index, Operand source) const {
+  return of_elements("scatter_", *this, dim, index, source, /*adds=*/false).in_place(*this);
 }
 
 Tensor scatter_add(const Tensor& x, std::int64_t dim, const Tensor& index, const Tensor& source) {
-  const Slices slices = elements_along("scatter_add", array("scatter_add", x), dim, index);
-  return put_sum("scatter_add", x, slices, scattered_part("scatter_add", x, source, index.shape()));
+  return of_elements("scatter_add", x, dim, index, source, /*adds=*/true).on_copy_of(x);
+}
+Tensor Tensor::scatter_add_(std::int64_t dim, const Tensor& index, const Tensor& source) const {
+  return of_elements("scatter_add_", *this, dim, index, source, /*adds=*/true).in_place(*this);
+}
+
+Tensor scatter_reduce(const Tensor& x, std::int64_t dim, const Tensor& index, const Tensor& source,
+                      std::string_view reduce, const ScatterReduceOptions& options) {
+  const char* op = "scatter_reduce";
+  const OpScope scope(op);
+  const bool is_extreme = reduce == "amax" || reduce == "amin";
+  if (!is_extreme && reduce != "sum" && reduce != "mean" && reduce != "prod") {
+    fail("{}: reduce must be sum, prod, mean, amax or amin, but is '{}'", op, reduce);
+  }
+  const Write write = of_elements(op, x, dim, index, source, /*adds=*/true);
+  const Slices& slices = write.slices;
+  const Tensor values = write.values.to(wide_type(x.dtype()));
+  Tensor y = x.to(values.dtype());
+  const auto everywhere = [&](Scalar value) { return y.new_full({}, value).expand(index.shape()); };
+  if (!options.include_self) {
+    const Scalar lowest = x.is_floating_point() ? Scalar(-INFINITY) : INT64_MIN;
+    const Scalar highest = x.is_floating_point() ? Scalar(INFINITY) : INT64_MAX;
+    y = put(op, y, slices, everywhere(!is_extreme ? Scalar(reduce == "prod") : reduce == "amax" ? lowest : highest));
+  }
+  if (is_extreme) return put_reduce(reduce == "amax" ? Reducer::max : Reducer::min, y, slices, values).to(x.dtype());
+  if (reduce == "prod") return put_product(y, slices, values).to(x.dtype());
+  y = put_sum(op, y, slices, values);
+  if (reduce == "sum") return y.to(x.dtype());
+  const Tensor counts = put_sum(op, y.new_full(y.shape(), options.include_self), slices, everywhere(1)).clamp(1);
+  return (x.is_floating_point() ? y / counts : floor_divide(y, counts)).to(x.dtype());
 }
 
 Tensor masked_select(const Tensor& x, const Tensor& mask) {

@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <xgrad/autograd/autograd.hpp>
-#include <xgrad/autograd/internal/access.hpp>
+#include <xgrad/autograd/internal/pointwise.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
 #include <xgrad/tensor/kernels/reduce.hpp>
 
@@ -18,11 +18,11 @@ struct Lines {
         length(shape[dim]) {}
 
   /// `count` positions from each line of `x`, which `kernel` finds.
-  Tensor find(const auto& kernel, const Tensor& x, std::int64_t count, bool largest) const {
+  Tensor find(const auto& kernel, const Tensor& x, std::int64_t count, auto... largest) const {
     Shape sizes = shape;
     sizes[dim] = count;
     Tensor indices = make_tensor(x.dim() == 0 && count == 1 ? Shape() : sizes, int64);
-    kernel(array(indices), array(x), dim, largest);
+    kernel(array(indices), array(x), dim, largest...);
     return indices;
   }
 
@@ -117,6 +117,20 @@ ValuesAndIndices min(const Tensor& x, std::int64_t dim, bool keepdim) {
   return extreme("min", x, dim, keepdim, /*largest=*/false);
 }
 
+Tensor median(const Tensor& x) {
+  if (array("median", x).numel == 0 && x.is_floating_point()) return x.mean();  // NaN
+  return extreme_of_all("median", x,
+                        [](const Tensor& all, const Dims&, bool) { return median(all.flatten(), 0).values; });
+}
+
+ValuesAndIndices median(const Tensor& x, std::int64_t dim, bool keepdim) {
+  const OpScope scope("median");
+  const Lines lines("median", x, dim);
+  if (lines.length == 0) fail("median: dimension {} of {} is empty", lines.dim, x.shape());
+  const Tensor indices = lines.find(kernels::find_medians, x, 1);
+  return pick("median", x, lines, indices, reduced_shape(indices, lines.dim, keepdim));
+}
+
 ValuesAndIndices sort(const Tensor& x, const SortOptions& options) {
   const OpScope scope("sort");
   const Lines lines("sort", x, options.dim);
@@ -139,6 +153,27 @@ ValuesAndIndices topk(const Tensor& x, std::int64_t k, const TopkOptions& option
   return pick("topk", x, lines, indices, indices.shape());
 }
 
+Tensor searchsorted(const Tensor& sorted, Operand values, const SearchOptions& options) {
+  const OpScope scope("searchsorted");
+  const DType dtype = result_type("searchsorted", {sorted, values});
+  const Tensor sought = as_tensor(values, dtype);
+  const Shape& shape = sorted.shape();
+  if (shape.size() != 1 && (shape.empty() || sought.dim() != shape.size() ||
+                            !std::equal(shape.begin(), shape.end() - 1, sought.shape().begin()))) {
+    fail("searchsorted: {} must be a vector, or have the leading dimensions of the values {}", shape, sought.shape());
+  }
+  Tensor positions = make_tensor(sought.shape(), int64);
+  kernels::search(array(positions), dense(array(sorted), wide_type(dtype)), dense(array(sought), wide_type(dtype)),
+                  options.right);
+  return positions;
+}
+
+Tensor bucketize(Operand values, const Tensor& boundaries, const SearchOptions& options) {
+  if (array("bucketize", boundaries).dim() != 1) fail("bucketize: the boundaries {} are no vector", boundaries.shape());
+  return searchsorted(boundaries, values, options);
+}
+
+ValuesAndIndices Tensor::median(std::int64_t dim, bool keepdim) const { return xgrad::median(*this, dim, keepdim); }
 ValuesAndIndices Tensor::max(std::int64_t dim, bool keepdim) const { return xgrad::max(*this, dim, keepdim); }
 ValuesAndIndices Tensor::min(std::int64_t dim, bool keepdim) const { return xgrad::min(*this, dim, keepdim); }
 ValuesAndIndices Tensor::sort(const SortOptions& options) const { return xgrad::sort(*this, options); }

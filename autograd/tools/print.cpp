@@ -11,10 +11,14 @@ using namespace detail;
 
 namespace {
 
-// PyTorch's default print options.
-constexpr std::int64_t line_width = 80;
-constexpr std::int64_t most_shown = 1000;
-constexpr std::int64_t edge_items = 3;
+// What `set_printoptions` sets.
+constinit std::atomic<int> precision = 4;
+constinit std::atomic<std::int64_t> most_shown = 1000;
+constinit std::atomic<int> edge_items = 3;
+constinit std::atomic<int> line_width = 80;
+enum class Scientific : std::uint8_t { by_values, always, never };
+constinit std::atomic<Scientific> scientific_mode = Scientific::by_values;
+
 constexpr std::string_view opening = "tensor(";
 
 /// The elements as text, all in one notation, and the width of their column.
@@ -45,11 +49,13 @@ Cells float_cells(const Tensor& x) {
     most = std::max(most, std::abs(value));
     whole = whole && value == std::ceil(value);
   }
-  const bool scientific = most / least > 1e3 || most > 1e8 || least < 1e-4;
-  const char* notation = scientific ? "{:.4e}" : whole ? "{:.0f}." : "{:.4f}";
+  const bool scientific = scientific_mode == Scientific::by_values ? most / least > 1e3 || most > 1e8 || least < 1e-4
+                                                                   : scientific_mode == Scientific::always;
+  const std::string notation =
+      whole && !scientific ? "{:.0f}." : message("{{:.{}{}}}", precision.load(), scientific ? 'e' : 'f');
   Cells cells;
   for (const double value : values) {
-    cells.texts.push_back(std::isnan(value) ? "nan" : message(std::isinf(value) ? "{}" : notation, value));
+    cells.texts.push_back(std::isnan(value) ? "nan" : message(std::isinf(value) ? "{}" : notation.c_str(), value));
     if (has_say(value)) cells.width = std::max<std::int64_t>(cells.width, std::ssize(cells.texts.back()));
   }
   return cells;
@@ -61,8 +67,8 @@ class Table {
   explicit Table(const Tensor& x) : full_(x.shape()) {
     Tensor edges = x.detach();
     for (std::int64_t d = 0; d < x.dim() && x.numel() > most_shown; ++d) {
-      if (full_[d] <= 2 * edge_items) continue;
-      edges = cat({edges.narrow(d, 0, edge_items), edges.narrow(d, full_[d] - edge_items, edge_items)}, d);
+      if (full_[d] <= 2 * edge_) continue;
+      edges = cat({edges.narrow(d, 0, edge_), edges.narrow(d, full_[d] - edge_, edge_)}, d);
     }
     shown_ = edges.shape();
     cells_ = x.is_floating_point() ? float_cells(edges) : integer_cells(edges);
@@ -81,12 +87,13 @@ class Table {
     std::string text = "[";
     for (std::int64_t i = 0; i < shown_[dim] + (has_gap ? 1 : 0); ++i) {
       if (i > 0) text += i % per_line == 0 ? line_break : ", ";
-      text += !has_gap || i != edge_items ? block(dim + 1) : deeper > 0 ? "..." : " ...";
+      text += !has_gap || i != edge_ ? block(dim + 1) : deeper > 0 ? "..." : " ...";
     }
     return text + "]";
   }
 
  private:
+  std::int64_t edge_ = edge_items;
   Shape full_;
   Shape shown_;
   Cells cells_;
@@ -124,6 +131,27 @@ std::vector<std::string> notes_on(const Tensor& x) {
 }
 
 }  // namespace
+
+void set_printoptions(const PrintOptions& options) {
+  PrintOptions base{precision.load(), most_shown.load(), edge_items.load(), line_width.load()};
+  if (options.profile == "default" || options.profile == "full") {
+    base = {4, options.profile == "full" ? INT64_MAX : 1000, 3, 80};
+  } else if (options.profile == "short") {
+    base = {2, 1000, 2, 80};
+  } else if (options.profile) {
+    fail("set_printoptions: the profile must be default, short or full, but is '{}'", *options.profile);
+  }
+  const int digits = options.precision.value_or(*base.precision), edge = options.edgeitems.value_or(*base.edgeitems);
+  if (digits < 0 || digits > 100) fail("set_printoptions: precision must be from 0 to 100, but is {}", digits);
+  if (edge < 0) fail("set_printoptions: edgeitems must not be negative, but is {}", edge);
+  precision = digits;
+  edge_items = edge;
+  most_shown = options.threshold.value_or(*base.threshold);
+  line_width = options.linewidth.value_or(*base.linewidth);
+  scientific_mode = !options.sci_mode   ? Scientific::by_values
+                    : *options.sci_mode ? Scientific::always
+                                        : Scientific::never;
+}
 
 std::string to_string(const Tensor& x) {
   if (!x.defined()) return "None";

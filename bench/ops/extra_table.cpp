@@ -49,6 +49,14 @@ const std::vector<test::OpRow> extra_table = {
     {"a.bmm(b)", "1000x16x16 1000x16x16", OP(a.bmm(b))},
     {"a.mv(b)", "125x2000 2000", OP(a.mv(b))},
 
+    // Linear algebra on matrices with no structure, and array functions in their usual shapes
+    {"torch.linalg.eigvalsh(a + a.mT)", "200x200", OP(xg::linalg::eigvalsh(a + a.mT()))},
+    {"torch.linalg.svdvals(a)", "200x200", OP(xg::linalg::svdvals(a))},
+    {"torch.linalg.lstsq(a, b).solution", "5000x20 5000x1", OP(xg::linalg::lstsq(a, b).solution)},
+    {"torch.linalg.cross(a, b)", "83000x3 83000x3", OP(xg::linalg::cross(a, b))},
+    {"torch.cdist(a, b)", "500x3 500x3", OP(xg::cdist(a, b))},
+    {"a.scatter_reduce(0, b, c, 'amax')", "5000 250000<5000 250000", OP(a.scatter_reduce(0, b, c, "amax"))},
+
     // Convolutions
     {"F.conv2d(a, b, padding=1, groups=32)", "8x32x32x32 32x1x3x3",
      OP(nn::conv2d(a, b, {}, {.padding = 1, .groups = 32}))},

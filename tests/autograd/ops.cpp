@@ -71,14 +71,18 @@ Tensors make_inputs(const OpRow& row, const std::string& variant) {
 
 double weight(std::size_t i) { return 1.5 + std::sin(1.7 * static_cast<double>(i)); }
 
+Tensor weights_like(const Tensor& x) {
+  std::vector<double> weights(x.numel());
+  for (std::size_t i = 0; i < weights.size(); ++i) weights[i] = weight(i);
+  return xg::from_vector(weights, x.shape(), {.dtype = x.dtype()});
+}
+
 /// The result, and then the inputs' gradients if it has any.
 Tensors outcome(const OpRow& row, const Tensors& inputs,
                 const std::function<Tensor(const Tensor&)>& lay_out = xg::clone) {
   Tensors all{row(inputs)};
   if (!all[0].requires_grad()) return all;
-  std::vector<double> weights(all[0].numel());
-  for (std::size_t i = 0; i < weights.size(); ++i) weights[i] = weight(i);
-  const Tensor seed = lay_out(xg::from_vector(weights, all[0].shape(), {.dtype = all[0].dtype()}));
+  const Tensor seed = lay_out(weights_like(all[0]));
   for (const Tensor& grad : xg::grad(all[0], inputs, {.grad_outputs = {seed}, .materialize_grads = true})) {
     all.push_back(grad);
   }
@@ -122,7 +126,9 @@ std::string mismatches(const Tensor& x, const xg::State& expected, Tolerance tol
   return mismatches({sum}, {expected.real()}, {.relative = 0, .absolute = tolerance.absolute});
 }
 
-Tolerance tolerance_for(xg::DType dtype) {
+Tolerance tolerance_for(const OpRow& row, xg::DType dtype) {
+  // PyTorch's derivative of digamma has nine digits. linalg.cpp holds ours to closed forms.
+  if (dtype == xg::float64 && row.python.ends_with("gamma()")) return {.relative = 1e-9, .absolute = 1e-11};
   switch (dtype) {
     case xg::float16: return {.relative = 2e-3, .absolute = 2e-3};
     case xg::bfloat16: return {.relative = 1.6e-2, .absolute = 1.6e-2};
@@ -153,7 +159,7 @@ void compare_with_pytorch(const std::string& variant) {
     const Tensors actual = outcome(row, inputs);
     CHECK(to_string(actual[0].dtype()) == to_string(static_cast<xg::DType>(expected[0].integer())));
     CHECK(std::vector<double>(actual[0].shape().begin(), actual[0].shape().end()) == test::numbers(expected[1]));
-    Tolerance tolerance = tolerance_for(inputs[0].is_floating_point() ? inputs[0].dtype() : actual[0].dtype());
+    Tolerance tolerance = tolerance_for(row, inputs[0].is_floating_point() ? inputs[0].dtype() : actual[0].dtype());
     CHECK_THAT(mismatches(actual[0], expected[2], tolerance), Catch::Matchers::Equals(""));
     if (variant == "special") tolerance = {.relative = 1e-5, .absolute = 1e-6, .only_finite = true};
     for (std::size_t k = 0; k + 3 < expected.size(); ++k) {
@@ -210,6 +216,24 @@ TEST_CASE("ops match PyTorch at ties and zeros") { compare_with_pytorch("ties");
 TEST_CASE("ops match PyTorch on empty tensors") { compare_with_pytorch("empty"); }
 TEST_CASE("ops match PyTorch on scalars") { compare_with_pytorch("scalar"); }
 TEST_CASE("ops match PyTorch on long dimensions") { compare_with_pytorch("large"); }
+
+TEST_CASE("ops match PyTorch in second derivatives") {
+  for_each_row([](const OpRow& row, const xg::State& recorded) {
+    if (!recorded.contains("second")) return;
+    const Tensors inputs = make_inputs(row, "plain");
+    const Tensor y = row(inputs);
+    Tensor total = xg::zeros({});
+    for (const Tensor& grad :
+         xg::grad(y, inputs, {.grad_outputs = {weights_like(y)}, .create_graph = true, .materialize_grads = true})) {
+      total = total + (grad * weights_like(grad)).sum();
+    }
+    const Tensors seconds = xg::grad(total, inputs, {.materialize_grads = true});
+    for (std::size_t k = 0; k < inputs.size(); ++k) {
+      CHECK_THAT(mismatches(seconds[k], recorded["second"].elements()[k], tolerance_for(row, xg::float64)),
+                 Catch::Matchers::Equals(""));
+    }
+  });
+}
 
 TEST_CASE("ops match PyTorch in every dtype") {
   for (const char* dtype : {"bool", "uint8", "int32", "int64", "float16", "bfloat16"}) compare_with_pytorch(dtype);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <unordered_set>
 #include <xgrad/tensor/internal/convert.hpp>
@@ -144,6 +145,22 @@ void run_put_sum(Output whole, const Array& values, DimRange dims, const Array& 
   });
 }
 
+void run_put_reduce(Reducer reducer, Output whole, const Array& values, const Array& positions) {
+  const Array chosen = dense(values, whole->dtype);
+  visit_lanes(whole->dtype, [&]<class T>() {
+    using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
+    for (Size i = 0; i < chosen.numel; ++i) {
+      T& to = whole->as<T>()[positions.as<Size>()[i]];
+      const T from = chosen.as<T>()[i];
+      if (reducer == Reducer::prod || std::isnan(from)) {
+        to = static_cast<T>(static_cast<Wrapping>(to) * from);
+      } else {
+        to = reducer == Reducer::max ? std::max(to, from) : std::min(to, from);
+      }
+    }
+  });
+}
+
 [[noreturn]] void fail_index(IndexRange range, Size entry) {
   if (range.names_last) fail("{}: index {} is out of range [0, {}]", range.op, entry, range.size - 1);
   fail("{}: index {} is out of range [{}, {})", range.op, entry, range.from_end ? -range.size : 0, range.size);
@@ -228,6 +245,7 @@ constinit decltype(kernels::find_nonzero) kernels::find_nonzero{"find_nonzero", 
 constinit decltype(kernels::mark_last) kernels::mark_last{"mark_last", run_mark_last};
 constinit decltype(kernels::take) kernels::take{"take", run_take};
 constinit decltype(kernels::put) kernels::put{"put", run_put};
+constinit decltype(kernels::put_reduce) kernels::put_reduce{"put_reduce", run_put_reduce};
 constinit decltype(kernels::put_sum) kernels::put_sum{"put_sum", run_put_sum};
 
 }  // namespace xgrad::detail

@@ -113,9 +113,41 @@ void run_find_order(Output positions, const Array& x, Size dim, bool descending)
   });
 }
 
+void run_find_medians(Output positions, const Array& x, Size dim) {
+  const SplitShape sizes(x.shape, dim);
+  const Size length = sizes.length, step = sizes.inner;
+  for_lines(positions, x, sizes, grain_for(8 * length), [=]<class T>(Size* place, const T* line) {
+    PoolVector<T> values(length);
+    for (*place = 0; *place < length; ++*place) {
+      if (std::isnan(values[*place] = line[*place * step])) return;
+    }
+    const auto middle = values.begin() + (length - 1) / 2;
+    std::nth_element(values.begin(), middle, values.end());
+    // Among its equals, it is the one that a stable sort would put there.
+    Size earlier = std::count(values.begin(), middle, *middle);
+    for (*place = 0; line[*place * step] != *middle || earlier-- > 0;) ++*place;
+  });
+}
+
+void run_search(Output positions, const Array& sorted, const Array& values, bool right) {
+  const Size length = sorted.shape[-1], per_row = sorted.dim() == 1 ? values.numel : values.shape[-1];
+  visit_lanes(sorted.dtype, [&]<class T>() {
+    parallel_for(values.numel, grain_for(16), [&](Size begin, Size end) {
+      for (Size i = begin; i < end; ++i) {
+        const T value = values.as<T>()[i], *row = sorted.as<T>() + i / per_row * length;
+        // Written so that a NaN goes to the end.
+        const auto is_before = [=](T element) { return right ? !(element > value) : !(element >= value); };
+        positions->as<Size>()[i] = std::partition_point(row, row + length, is_before) - row;
+      }
+    });
+  });
+}
+
 }  // namespace
 
 constinit decltype(kernels::find_extremes) kernels::find_extremes{"find_extremes", run_find_extremes};
+constinit decltype(kernels::find_medians) kernels::find_medians{"find_medians", run_find_medians};
+constinit decltype(kernels::search) kernels::search{"search", run_search};
 constinit decltype(kernels::find_order) kernels::find_order{"find_order", run_find_order};
 
 }  // namespace xgrad::detail

@@ -155,8 +155,30 @@ void run_cumsum(Output out, const Array& x, Size dim, bool reverse) {
   if (out->dtype != in.dtype) copy(out, sums);
 }
 
+void run_scan(Output y, const Array& factors, const Array& terms, Size dim, bool reverse) {
+  const Array a = dense(factors, y->dtype), b = terms.storage ? dense(terms, y->dtype) : no_array;
+  const SplitShape sizes(a.shape, dim);
+  const Size length = sizes.length, inner = sizes.inner, step = reverse ? -inner : inner;
+  visit_lanes(a.dtype, [&]<class T>() {
+    using Wide = std::conditional_t<std::is_integral_v<T>, std::uint64_t, double>;
+    parallel_for(a.numel > 0 ? sizes.outer * inner : 0, grain_for(length), [&](Size begin, Size end) {
+      for (Size line = begin; line < end; ++line) {
+        Size at = (line / inner * length + (reverse ? length - 1 : 0)) * inner + line % inner;
+        Wide carried = b.storage ? 0 : 1;
+        for (Size i = 0; i < length; ++i, at += step) {
+          if (!reverse) carried *= a.as<T>()[at];
+          if (b.storage) carried += b.as<T>()[at];
+          y->as<T>()[at] = static_cast<T>(carried);
+          if (reverse) carried *= a.as<T>()[at];
+        }
+      }
+    });
+  });
+}
+
 }  // namespace
 
+constinit decltype(kernels::scan) kernels::scan{"scan", run_scan};
 constinit decltype(kernels::reduce) kernels::reduce{"reduce", run_reduce};
 constinit decltype(kernels::cumsum) kernels::cumsum{"cumsum", run_cumsum};
 

@@ -63,11 +63,11 @@ HWY_INLINE Pack zeta(int s, Pack x) {
   const Pack end = x + terms, inverse = 1 / end;
   Pack series = 0;
   for (int k = is_float ? 3 : 6; k >= 0; --k) {
-    series = mul_add(series, inverse * inverse * ((s + 2 * k) * (s + 2 * k + 1)), bernoulli[k]);
+    series = mul_add(series, inverse * inverse * ((s + 2 * k + 1) * (s + 2 * k + 2)), bernoulli[k]);
   }
   Pack sum = power(inverse) * mul_add(series * s, inverse, 0.5);
-  for (int k = terms - 1; k >= 0; --k) sum = sum + power(1 / (x + k));
-  return sum + (s == 1 ? -log(end) : zero_if(equal(x, infinity), power(inverse) * end / (s - 1)));
+  for (int k = terms - 1; k > 0; --k) sum = sum + power(1 / (x + k));
+  return sum + (s == 1 ? -log(end) : zero_if(equal(x, infinity), power(inverse) * end / (s - 1))) + power(1 / x);
 }
 
 /// The order is one number for all lanes.
@@ -81,5 +81,5 @@ HWY_INLINE Pack polygamma(Pack x, Pack order) {
   const Pack negative = zeta(n + 1, whole + 1 - x) - zeta(n + 1, 1 - x);
   const Pack sum = zeta(n + 1, select(x < 0, x - whole, x)) + zero_unless(x < 0, n % 2 == 0 ? -negative : negative);
   const Mask is_pole = hn::And(x < 0, equal(x, whole));
-  return n == 0 ? select(is_pole, std::numeric_limits<Lane>::quiet_NaN(), -sum) : factor * sum;
+  return factor * select(is_pole, n == 0 ? std::numeric_limits<Lane>::quiet_NaN() : infinity, sum);
 }

@@ -28,12 +28,35 @@ SPECIAL = [math.nan, math.inf, -math.inf, 0.0, 1.0, -1.0, 2.5, -1e30, 1e-30]
 SPECIAL += [-0.0, 1e30, 1e-40, 1e-4, -1e-4, 0.5, -20.0, 88.5, -100.0, 12345.678]
 RESIZED = {"empty": {2: 0}, "large": {2: 37, 3: 67}}
 VARIANTS = ["plain", "ties", "nan", "inf", "empty", "scalar", "large", *list(DTYPES)[:6]]
+# The variants in which PyTorch is no reference, for the rows that match.
+LEFT_OUT = {
+    "dominant|definite": ["nan", "inf"],  # where a NaN spreads in a factorization depends on the LAPACK
+    "matrix_exp": ["float16", "bfloat16"],  # it has no correct digit
+    "polygamma": ["inf"],  # it gives NaN, and the limit is 0
+}
+
+
+def dominant(a: torch.Tensor) -> torch.Tensor:
+    m, n = a.size(-2), a.size(-1)
+    small = a / (4 * max(m, n))
+    return small + torch.eye(m, n, dtype=small.dtype) * torch.linspace(2, 4, n, dtype=small.dtype)
+
+
+# What a row's code may use beside its inputs. The table in C++ explains the last three.
+SCOPE: dict[str, Any] = {
+    "torch": torch,
+    "tensor": torch.tensor,
+    "inf": math.inf,
+    "pad": torch.nn.functional.pad,
+    "one_hot": torch.nn.functional.one_hot,
+    "dominant": dominant,
+    "definite": lambda a: dominant(a + a.mT),
+    "bins": lambda a: (a > -0.6).long() + (a > 0.6),
+}
 
 
 def evaluate(code: str, inputs: list[torch.Tensor]) -> torch.Tensor:
-    names: dict[str, Any] = {"torch": torch, "tensor": torch.tensor, "inf": math.inf}
-    names |= dict(zip("abc", inputs, strict=False))
-    names |= {"pad": torch.nn.functional.pad, "one_hot": torch.nn.functional.one_hot, "y": inputs[0].clone()}
+    names = SCOPE | dict(zip("abc", inputs, strict=False)) | {"y": inputs[0].clone()}
     exec(code if code.startswith("y") else f"y = {code}", names)
     result: torch.Tensor = names["y"]
     return result
@@ -101,6 +124,19 @@ def run(code: str, words: list[str], variant: str) -> list[Any] | None:
     return result
 
 
+def second_derivatives(code: str, words: list[str]) -> list[Any] | None:
+    """The gradients of a weighted sum of the gradients; or None if the row is linear, or PyTorch has none."""
+    inputs = [make_input(word, k, len(words), "plain").requires_grad_() for k, word in enumerate(words)]
+    try:
+        y = evaluate(code, inputs)
+        grads = torch.autograd.grad(y, inputs, weights(y).to(y.dtype), create_graph=True, materialize_grads=True)
+        total = torch.stack([(grad * weights(grad)).sum() for grad in grads]).sum()
+        seconds = torch.autograd.grad(total, inputs, materialize_grads=True)
+    except RuntimeError:
+        return None
+    return [describe(second, "second") for second in seconds] if any(second.any() for second in seconds) else None
+
+
 def promotions(code: str) -> str:
     """A digit for the result's dtype, or "-", for each pair of dtypes and each side being a scalar tensor or not."""
     digits = ""
@@ -120,7 +156,10 @@ def main() -> None:
     table: dict[str, Any] = {"special values": [number(value, 9) if value else value for value in SPECIAL]}
     for code, spec in re.findall(r'\{"([^"]+)",\s+"([^"]+)",\s+(?:OP|WRITE)', (HERE / "../op_table.cpp").read_text()):
         variants = VARIANTS + (["special"] if "each" in spec else [])
+        for pattern, left_out in LEFT_OUT.items():
+            variants = [variant for variant in variants if not (variant in left_out and re.search(pattern, code))]
         row: dict[str, Any] = {variant: run(code, spec.split(), variant) for variant in variants}
+        row["second"] = second_derivatives(code, spec.split())
         if spec.count("each") == 2:
             row["promotions"] = promotions(code)
         table[f"{code} on {spec}"] = {key: value for key, value in row.items() if value is not None}
