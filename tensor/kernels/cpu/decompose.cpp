@@ -103,8 +103,11 @@ void run_cholesky(Output lower, const Array& a, const char* op) {
       // To LAPACK our lower triangle is the upper one.
       T* factor = matrix<T>(lower, i);
       const int status = cxxlapack::potrf<int>('U', n, factor, n);
-      // OpenBLAS lets a NaN pass, which then reaches the last element.
-      return std::isnan(factor[n * n - 1]) ? not_finite : status;
+      // OpenBLAS may let a NaN pass, which then reaches the diagonal.
+      for (int row = 0; row < n; ++row) {
+        if (std::isnan(factor[row * n + row])) return not_finite;
+      }
+      return status;
     });
   });
   kernels::keep_triangle(lower, 0, /*lower=*/true);
@@ -236,36 +239,59 @@ void for_right_sides(const Array& x, const auto& solve) {
   });
 }
 
+/// Overwrites `columns` columns of the `n` rows at `x`, which are `step` apart, with the solution of a triangular
+/// system. `a` is contiguous, or the transpose of that.
+template <class T>
+void substitute(Matrix<T> a, Triangle triangle, int n, T* x, int step, int columns) {
+  // A tiny system is solved before BLAS would have found its scratch memory.
+  if (n <= 8 && columns <= 8) {
+    const int first = triangle.upper ? n - 1 : 0, onward = triangle.upper ? -1 : 1;
+    for (int row = first; row >= 0 && row < n; row += onward) {
+      const T* factors = a.data + row * a.row_step;
+      for (T* column = x; column < x + columns; ++column) {
+        T rest = column[row * step];
+        for (int i = first; i != row; i += onward) rest -= factors[i * a.column_step] * column[i * step];
+        column[row * step] = triangle.unit ? rest : rest / factors[row * a.column_step];
+      }
+    }
+    return;
+  }
+  const auto transpose = a.column_step == 1 ? cxxblas::NoTrans : cxxblas::Trans;
+  const auto part = triangle.upper == (a.column_step == 1) ? cxxblas::Upper : cxxblas::Lower;
+  const auto diagonal = triangle.unit ? cxxblas::Unit : cxxblas::NonUnit;
+  if (step == 1) return cxxblas::trsv<int>(cxxblas::RowMajor, part, transpose, diagonal, n, a.data, n, x, 1);
+  cxxblas::trsm<int>(cxxblas::RowMajor, cxxblas::Left, part, transpose, diagonal, n, columns, T{1}, a.data, n, x, step);
+}
+
 void run_solve_triangular(Output x, const Array& a, const Array& b, Triangle triangle) {
   copy(x, b);
-  const int n = rows_of(x), k = columns_of(x);
-  const bool is_transposed = transposed(a).contiguous;
-  const Array stored = is_transposed ? transposed(a) : dense(a, a.dtype);
-  const auto part = triangle.upper != is_transposed ? cxxblas::Upper : cxxblas::Lower;
-  const auto transpose = is_transposed ? cxxblas::Trans : cxxblas::NoTrans;
-  const auto diagonal = triangle.unit ? cxxblas::Unit : cxxblas::NonUnit;
+  const Array stored = transposed(a).contiguous ? a : dense(a, a.dtype);
   visit_real(a.dtype, [&]<class T>() {
     for_right_sides(x, [&](Size i, Size first, int columns) {
-      const T* left = batch_matrix<T>(stored, x->shape, i).data;
-      T* right = matrix<T>(x, i) + first;
-      if (k == 1) return cxxblas::trsv<int>(cxxblas::RowMajor, part, transpose, diagonal, n, left, n, right, 1);
-      cxxblas::trsm<int>(cxxblas::RowMajor, cxxblas::Left, part, transpose, diagonal, n, columns, T{1}, left, n, right,
-                         k);
+      substitute(batch_matrix<T>(stored, x->shape, i), triangle, rows_of(x), matrix<T>(x, i) + first, columns_of(x),
+                 columns);
     });
   });
 }
 
 void run_lu_solve(Output x, const Array& factors, const Array& pivots, const Array& b, bool transpose) {
-  const int n = rows_of(x);
-  const Array work = by_columns(x, n, columns_of(x));
-  copy(work, b);
+  copy(x, b);
+  const int n = rows_of(x), k = columns_of(x);
   visit_real(b.dtype, [&]<class T>() {
     for_right_sides(x, [&](Size i, Size first, int columns) {
-      cxxlapack::getrs<int>(transpose ? 'T' : 'N', n, columns, batch_matrix<T>(factors, x->shape, i).data, n,
-                            batch_matrix<int>(pivots, x->shape, i).data, matrix<T>(work, i) + first * n, n);
+      const Matrix<T> stored = batch_matrix<T>(factors, x->shape, i), lu = transpose ? stored : stored.t();
+      const int* swaps = batch_matrix<int>(pivots, x->shape, i).data;
+      T* sides = matrix<T>(x, i) + first;
+      const auto swap_row = [&](int row) {
+        for (int j = 0; j < columns; ++j) std::swap(sides[row * k + j], sides[(swaps[row] - 1) * k + j]);
+      };
+      // `a` is Pᵀ L U, and its transpose Uᵀ Lᵀ P. The diagonal of L is ones.
+      for (int row = 0; row < n && !transpose; ++row) swap_row(row);
+      substitute(lu, {.upper = false, .unit = !transpose}, n, sides, k, columns);
+      substitute(lu, {.upper = true, .unit = transpose}, n, sides, k, columns);
+      for (int row = n - 1; row >= 0 && transpose; --row) swap_row(row);
     });
   });
-  copy(x, work);
 }
 
 }  // namespace
