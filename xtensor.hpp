@@ -1,6 +1,6 @@
 #pragma once
 
-// Tensors from xtensor expressions, and xtensor views of tensors. Link `xgrad::xtensor`.
+// Tensors from xtensor expressions or on their memory, and xtensor views of tensors. Link `xgrad::xtensor`.
 
 #include <algorithm>
 #include <xgrad/autograd/factories.hpp>
@@ -28,7 +28,40 @@ auto xtensor_view(const char* op, const Tensor& x) {
                           std::move(strides), 0, xt::layout_type::dynamic);
 }
 
+/// Whether it is an `xt::xarray` or an `xt::xtensor`, which own their elements, as adaptors and views do not.
+template <class T>
+constexpr bool owns_elements = false;
+template <class Storage, xt::layout_type layout, class Sizes, class Tag>
+constexpr bool owns_elements<xt::xarray_container<Storage, layout, Sizes, Tag>> = true;
+template <class Storage, std::size_t rank, xt::layout_type layout, class Tag>
+constexpr bool owns_elements<xt::xtensor_container<Storage, rank, layout, Tag>> = true;
+
+template <class Strided>
+Tensor tensor_on(Strided& source, std::shared_ptr<void> owner) {
+  const std::vector<std::size_t> shape(source.shape().begin(), source.shape().end());
+  const std::vector<std::ptrdiff_t> strides(source.strides().begin(), source.strides().end());
+  return from_blob(source.data() + source.data_offset(), shape, {.strides = strides, .owner = std::move(owner)});
+}
+
 }  // namespace detail
+
+/// A tensor on the memory of an xtensor container, adaptor or strided view, in its layout, and read-only if that is
+/// `const`. The memory must outlive the tensor and its graphs, and not be resized. Autograd sees no write from outside.
+/// A container that is moved in is kept alive.
+template <class Strided>
+Tensor borrow_xtensor(Strided&& source, const TensorOptions& options = {}) {
+  using Source = std::remove_cvref_t<Strided>;
+  static_assert(xt::has_data_interface<Source>::value, "this expression has no strided memory: use from_xtensor");
+  if (options.dtype && *options.dtype != dtype_of<typename Source::value_type>) {
+    throw Error("borrow_xtensor: the elements are not " + to_string(*options.dtype) + ": from_xtensor converts them");
+  }
+  if constexpr (std::is_lvalue_reference_v<Strided>) {
+    return detail::tensor_on(source, nullptr).requires_grad_(options.requires_grad);
+  } else {
+    const auto owner = std::make_shared<Source>(std::forward<Strided>(source));
+    return detail::tensor_on<Strided>(*owner, owner).requires_grad_(options.requires_grad);
+  }
+}
 
 /// A tensor with a copy of the expression's values. The dtype is the elements' unless one is given.
 template <class Expression>
@@ -41,6 +74,13 @@ Tensor from_xtensor(const xt::xexpression<Expression>& expression, const TensorO
     auto elements = xt::adapt(x.data_ptr<T>(), static_cast<std::size_t>(x.numel()), xt::no_ownership(), shape);
     xt::noalias(elements) = values;
   }
+  return x.to(options.dtype.value_or(x.dtype())).requires_grad_(options.requires_grad);
+}
+
+/// The same for an `xt::xarray` or `xt::xtensor` that is moved in. A row-major one hands over its memory.
+template <class Container>
+requires detail::owns_elements<Container> Tensor from_xtensor(Container&& values, const TensorOptions& options = {}) {
+  const Tensor x = borrow_xtensor(std::forward<Container>(values)).contiguous();
   return x.to(options.dtype.value_or(x.dtype())).requires_grad_(options.requires_grad);
 }
 

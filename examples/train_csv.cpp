@@ -8,6 +8,7 @@
 #include <xgrad/xgrad.hpp>
 
 #include "support/resume.hpp"
+#include "support/table_flags.hpp"
 
 namespace xg = xgrad;
 namespace io = xg::io;
@@ -66,33 +67,18 @@ bool looks_like_classes(const io::Table& table, const std::string& column) {
   return values.equal(values.round()) && distinct_cells(table, column) <= std::min<std::size_t>(10, table.size() / 3);
 }
 
-std::optional<char> character(const std::string& flag) {
-  if (flag == "tab" || flag == "\\t") return '\t';
-  if (flag.size() > 1) throw xg::Error("'" + flag + "' is not one character");
-  return flag.empty() ? std::nullopt : std::optional(flag[0]);
-}
-
-std::optional<std::int64_t> count(std::int64_t flag) { return flag < 0 ? std::nullopt : std::optional(flag); }
-
 }  // namespace
 
 int main(int argc, char** argv) try {
-  std::string file, target, task, sep, decimal, log_dir;
+  std::string target, task, log_dir;
   std::vector<std::string> ignored;
-  std::int64_t header_line = -1, skipfooter = -1, skip_rows = -1, batch_size = 32, width = 64, seed = 0;
-  bool row_names = false;
+  std::int64_t batch_size = 32, width = 64, seed = 0;
   double held_out = 0.2;
   example::Flags flags("Trains a classifier or a regressor on a CSV or TSV file.");
-  flags.require("FILE", &file, "The table");
+  example::TableFlags file(flags);
   flags.require("--target", &target, "The column to predict");
   flags.add("--task", &task, "classify or regress; by default it follows the target's values");
   flags.add("--ignore", &ignored, "Columns to leave out");
-  flags.add("--sep", &sep, "The character between cells, or 'tab', where the file leaves doubt");
-  flags.add("--decimal", &decimal, "The decimal mark, where the file leaves doubt");
-  flags.add("--header-line,--header_line", &header_line, "The line of the column names; 0 for none, -1 to find it");
-  flags.add("--skipfooter", &skipfooter, "Rows to drop at the end");
-  flags.add("--skip-rows-after-header,--skip_rows_after_header", &skip_rows, "Rows to drop below the header");
-  flags.add("--row-names,--row_names", &row_names, "Each row starts with a name that the header leaves out, as in R");
   flags.add("--held-out", &held_out, "The share of the rows to report on");
   flags.add("--batch-size", &batch_size, "Rows in a step");
   flags.add("--width", &width, "Units in each of the two hidden layers");
@@ -105,8 +91,7 @@ int main(int argc, char** argv) try {
   if (!task.empty() && task != "classify" && task != "regress") throw xg::Error("--task is classify or regress");
   if (!(held_out > 0 && held_out < 1)) throw xg::Error("--held-out must lie between 0 and 1");
 
-  const io::Table table = io::read_csv(
-      file, {character(sep), count(header_line), count(skipfooter), character(decimal), count(skip_rows), row_names});
+  const io::Table table = file.read();
   const bool classify = task.empty() ? looks_like_classes(table, target) : task == "classify";
   xg::Tensor y = classify ? table.classes(target).indices : table.numbers({target}, {.dtype = xg::float64});
   if (!y.isfinite().all().item<bool>()) throw xg::Error("the target holds an infinity");

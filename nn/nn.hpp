@@ -18,6 +18,7 @@
 #include <xgrad/nn/layers/transformer.hpp>
 #include <xgrad/nn/layers/upsample.hpp>
 #include <xgrad/nn/module.hpp>
+#include <xgrad/nn/parameters.hpp>
 
 namespace xgrad::nn {
 

@@ -18,6 +18,8 @@ struct LBFGSOptions {
   bool maximize = false, master_weights = false, skip_nonfinite = false;
   /// It must stay unset.
   std::optional<double> max_grad_norm{};
+  /// It must stay off.
+  bool stochastic_rounding = false;
 };
 
 /// Limited-memory BFGS (Nocedal and Wright, 2006), for smooth losses on full batches. It takes one group, and `step`

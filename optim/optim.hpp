@@ -16,6 +16,7 @@
 #include <xgrad/optim/clip.hpp>
 #include <xgrad/optim/diffgrad.hpp>
 #include <xgrad/optim/elementwise.hpp>
+#include <xgrad/optim/fitting.hpp>
 #include <xgrad/optim/lamb.hpp>
 #include <xgrad/optim/lbfgs.hpp>
 #include <xgrad/optim/lion.hpp>
@@ -30,6 +31,7 @@
 #include <xgrad/optim/sam.hpp>
 #include <xgrad/optim/schedule_free_adamw.hpp>
 #include <xgrad/optim/sgd.hpp>
+#include <xgrad/optim/ssbroyden.hpp>
 #include <xgrad/optim/tensorwise.hpp>
 #include <xgrad/optim/wrapper.hpp>
 #include <xgrad/optim/yogi.hpp>

@@ -6,6 +6,7 @@
 #include <xgrad/autograd/grad.hpp>
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/autograd/internal/anomaly.hpp>
+#include <xgrad/autograd/internal/evaluation.hpp>
 #include <xgrad/autograd/internal/hooks.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
 #include <xgrad/tensor/internal/locks.hpp>
@@ -405,6 +406,7 @@ bool Backward::needs(std::size_t input) const { return engine_.wants(Engine::inp
 void Backward::give(std::size_t input, Tensor gradient) {
   Vertex* vertex = Engine::input(node_, input);
   if (!gradient.defined() || !engine_.wants(vertex)) return;
+  if (is_transposing && grad_.requires_grad() && !gradient.requires_grad()) check_transposable(node_.name, gradient);
   if (const Shape& shape = shape_of(*vertex); gradient.shape() != shape) {
     if (!broadcasts_to(shape, gradient.shape())) {
       fail("{}: its backward gave a gradient of shape {} to input {}, which has shape {}", node_.name, gradient.shape(),

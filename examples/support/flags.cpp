@@ -16,7 +16,7 @@ void Flags::add(const std::string& name, Variable variable, const std::string& h
       [&]<class T>(T* value) {
         if constexpr (std::is_same_v<T, bool>) {
           app_->add_flag(name, *value, help);
-        } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+        } else if constexpr (std::is_same_v<T, std::vector<std::string>> || std::is_same_v<T, std::vector<double>>) {
           app_->add_option(name, *value, help);
         } else {
           app_->add_option(name, *value, help)->capture_default_str();

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <xgrad/optim/internal/fused_update.hpp>
 #include <xgrad/optim/internal/line_search.hpp>
 
 namespace xgrad::optim::detail {
@@ -17,7 +18,7 @@ double cubic_minimum(const LinePoint& a, const LinePoint& b, double low, double 
 
 }  // namespace
 
-LinePoint strong_wolfe(const std::function<LinePoint(double)>& probe, const LinePoint& start, double t, double reach,
+LinePoint strong_wolfe(const std::function<LinePoint(double)>& probe, const LinePoint& start, double t, double narrowest,
                        std::int64_t budget) {
   // A loss that is NaN counts as too high.
   const auto too_high = [&](const LinePoint& at) { return !(at.loss <= start.loss + 1e-4 * at.t * start.slope); };
@@ -36,7 +37,7 @@ LinePoint strong_wolfe(const std::function<LinePoint(double)>& probe, const Line
   if (used >= budget) best = start;
   if (other.loss < best.loss) std::swap(best, other);
 
-  for (bool stalled = false; used < budget && std::abs(best.t - other.t) * reach >= 1e-9; ++used) {
+  for (bool stalled = false; used < budget && std::abs(best.t - other.t) >= narrowest; ++used) {
     const double low = std::min(best.t, other.t);
     const double high = std::max(best.t, other.t);
     const double margin = 0.1 * (high - low);
@@ -57,6 +58,34 @@ LinePoint strong_wolfe(const std::function<LinePoint(double)>& probe, const Line
     }
   }
   return best;
+}
+
+void CurvatureHistory::remember(const Tensor& move, const Tensor& change, std::int64_t size, double least_curvature) {
+  const double curvature = inner(change, move);
+  if (!(curvature > least_curvature)) return;
+  while (std::ssize(moves) >= size) {
+    grad_changes.erase(grad_changes.begin());
+    moves.erase(moves.begin());
+    inverse_curvatures.erase(inverse_curvatures.begin());
+  }
+  grad_changes.push_back(change);
+  moves.push_back(move);
+  inverse_curvatures.push_back(1 / curvature);
+  scale = curvature / inner(change, change);
+}
+
+Tensor CurvatureHistory::descent(const Tensor& gradient) const {
+  Tensor result = -gradient;
+  std::vector<double> weights(moves.size());
+  for (std::size_t i = moves.size(); i-- > 0;) {
+    weights[i] = inner(moves[i], result) * inverse_curvatures[i];
+    mix(result, 1, grad_changes[i], -weights[i]);
+  }
+  result.mul_(scale);
+  for (std::size_t i = 0; i < moves.size(); ++i) {
+    mix(result, 1, moves[i], weights[i] - inner(grad_changes[i], result) * inverse_curvatures[i]);
+  }
+  return result;
 }
 
 }  // namespace xgrad::optim::detail

@@ -27,4 +27,5 @@
   RULE(Rprop)                         \
   RULE(ScheduleFreeAdamW)             \
   RULE(SGD)                           \
+  CLASS(SSBroyden)                    \
   RULE(Yogi)

@@ -68,3 +68,27 @@ TEST_CASE("a writable xtensor view counts as a change") {
   CHECK(distance(w, {9, 3, 2, 4}) == 0);
   CHECK_ERROR("mul", during.backward());
 }
+
+TEST_CASE("an xtensor container is moved in or borrowed without a copy") {
+  xt::xtensor<double, 2> rows = {{1, 2, 3}, {4, 5, 6}};
+  const Tensor borrowed = xg::borrow_xtensor(rows, {.requires_grad = true});
+  rows(0, 0) = 7;
+  borrowed.square().sum().backward();
+  CHECK(distance(borrowed.grad(), {14, 4, 6, 8, 10, 12}) == 0);
+  xg::borrow_xtensor(xt::view(rows, xt::all(), 1)).fill_(0);
+  CHECK(distance(borrowed, {7, 0, 3, 4, 0, 6}) == 0);
+  CHECK_ERROR("const", xg::borrow_xtensor(std::as_const(rows)).fill_(0));
+  CHECK_ERROR("not float32", xg::borrow_xtensor(rows, {.dtype = xg::float32}));
+  CHECK(xg::from_xtensor(rows).data_ptr<double>() != rows.data());
+  CHECK(xg::from_xtensor(xt::adapt(rows.data(), 6, xt::no_ownership(), std::array{6})).data_ptr<double>() != rows.data());
+
+  const double* memory = rows.data();
+  CHECK(xg::from_xtensor(std::move(rows)).data_ptr<double>() == memory);
+  xt::xarray<float, xt::layout_type::column_major> columns = {{1, 2, 3}, {4, 5, 6}};
+  CHECK(xg::from_xtensor(xt::xarray<float, xt::layout_type::column_major>(columns)).is_contiguous());
+  const float* first = columns.data();
+  const Tensor kept = xg::borrow_xtensor(std::move(columns));
+  CHECK((kept.data_ptr<float>() == first && distance(kept, {1, 2, 3, 4, 5, 6}) == 0));
+  CHECK(xg::from_xtensor(xt::xarray<int>(xt::ones<int>({1, 3, 1}))).mul_(2).sum().item<int>() == 6);
+  CHECK(xg::from_xtensor(xt::xarray<bool>(xt::zeros<bool>({0, 2}))).shape() == xg::Shape{0, 2});
+}

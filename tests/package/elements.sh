@@ -15,7 +15,6 @@ exceptions=(
   'autograd/ops/rearrange.cpp:.*to_vector'                          # repeat_interleave's counts give its shape
   'autograd/tools/print.cpp:.*(to_vector|numel)'                      # prints
   'autograd/tools/gradcheck.cpp:.*(data_ptr|to_vector|numel)'       # nudges one element at a time
-  'autograd/tools/derivatives.cpp:.*row < y\.numel'                 # one backward pass for each row of a Jacobian
 )
 
 found=$(grep -rnE "$pattern" autograd nn | grep -vE '^[^:]+:[0-9]+:\s*//')
