@@ -61,7 +61,7 @@ def answer(line: str, method: str) -> list[float]:
 
     def solve() -> Any:
         tight = {"ftol": 1e-15, "xtol": 1e-15, "gtol": 1e-15, "max_nfev": 10_000}
-        return least_squares(lambda b: model(b, x) - y, start, jac="cs", method=method, **tight)
+        return least_squares(lambda b: model(b, x) - y, start, jac="cs", diff_step=1e-10, method=method, **tight)
 
     fit = solve()
     errors = np.linalg.norm(np.linalg.pinv(fit.jac), axis=1) * np.sqrt(2 * fit.cost / (len(y) - len(start)))

@@ -11,19 +11,17 @@ namespace xgrad::optim {
 namespace detail {
 namespace {
 
-double K(const char* name, double v) { const char* t = getenv(name); return t ? atof(t) : v; }
-
 enum class Loss : std::uint8_t { linear, soft_l1, huber, cauchy, arctan };
 
 /// A loss `rho(z)` of each `z = (r / f_scale)²`: the cost, and its first two derivatives by `r` as weights.
 struct Weighted {
   double cost;
   /// `rho'`, which is 1 for an inlier, and `rho' + 2 z rho''`.
-  Tensor slope{}, curvature{};
+  Tensor slope, curvature;
 };
 
 Weighted weigh(Loss loss, double f_scale, const Tensor& r) {
-  if (loss == Loss::linear) return {inner(r, r) / 2};
+  if (loss == Loss::linear) return {inner(r, r) / 2, ones({1}, {.dtype = float64}), ones({1}, {.dtype = float64})};
   const Tensor z = (r / f_scale).square();
   const auto total = [&](const Tensor& rho) {
     return std::isfinite(largest(z)) ? f_scale * f_scale / 2 * rho.sum().item<double>() : NAN;
@@ -51,32 +49,45 @@ double rank_cutoff(const Shape& shape, double epsilon) {
 class Subproblem {
  public:
   /// The columns of `held` are left out.
-  Subproblem(const Tensor& a, const Tensor& b, const Tensor& held, double cutoff) : held_(held) {
+  Subproblem(const Tensor& a, const Tensor& b, const Tensor& held, double epsilon) : held_(held) {
     const auto [u, s, vh] = linalg::svd(a.masked_fill(held, 0), {.full_matrices = false});
-    const auto rank = (s > cutoff * s[0]).sum().item<std::int64_t>();
-    values_ = s.narrow(0, 0, rank);
+    const auto rank = (s > rank_cutoff(a.shape(), epsilon) * s[0]).sum().item<std::int64_t>();
+    const Tensor components = b.matmul(u).narrow(0, 0, rank);
+    squares_ = s.narrow(0, 0, rank).square();
     vectors_ = vh.narrow(0, 0, rank);
-    components_ = b.matmul(u).narrow(0, 0, rank);
+    slopes_ = s.narrow(0, 0, rank) * components;
+    full_gain_ = inner(components, components) / 2;
   }
 
   /// What a step of any length could take off the cost.
-  double full_gain() const { return inner(components_, components_) / 2; }
-  double full_length() const { return norm_of(components_ / values_); }
+  double full_gain() const { return full_gain_; }
 
-  /// The step is `-(aᵀa + damping)⁻¹ aᵀb`. Newton's method on `1 / length` finds the damping, from below.
-  Tensor step(double radius) const {
+  /// The damping at which the step is no longer than `radius`, by Newton's method on `1 / length`, from below.
+  double damping_for(double radius) const {
     double damping = 0;
-    Tensor step = components_ / values_;
-    for (int i = 0; i < 30 && norm_of(step) > 1.01 * radius; ++i) {
-      const Tensor unit = step / norm_of(step);
-      damping += (norm_of(step) / radius - 1) / inner(unit, unit / (values_.square() + damping));
-      step = values_ * components_ / (values_.square() + damping);
+    for (int i = 0; i < 30; ++i) {
+      const Tensor damped = squares_ + damping;
+      const Tensor step = slopes_ / damped;
+      const double length = norm_of(step);
+      if (length <= 1.01 * radius) break;
+      const Tensor unit = step / length;
+      damping += (length / radius - 1) / inner(unit, unit / damped);
     }
-    return -step.matmul(vectors_).masked_fill(held_, 0);
+    return damping;
   }
 
+  /// `-(aᵀa + damping)⁻¹ aᵀb`, and the same with another gradient in the place of `aᵀb`.
+  Tensor step(double damping) const { return descend(slopes_, damping); }
+  Tensor step(double damping, const Tensor& gradient) const { return descend(vectors_.mv(gradient), damping); }
+
  private:
-  Tensor held_, values_, vectors_, components_;
+  Tensor descend(const Tensor& slopes, double damping) const {
+    return -(slopes / (squares_ + damping)).matmul(vectors_).masked_fill(held_, 0);
+  }
+
+  /// The squares of the singular values, their right vectors as rows, and the gradient along those.
+  Tensor held_, squares_, vectors_, slopes_;
+  double full_gain_;
 };
 
 /// The factors of a Jacobian whose columns are scaled to length 1, without those of the fixed parameters.
@@ -108,28 +119,59 @@ class TrustRegion {
  public:
   TrustRegion(FitProblem& problem, const LeastSquaresOptions& options, Loss loss)
       : problem_(problem), options_(options), loss_(loss), x_(problem.start) {
-    max_nfev_ = options.max_nfev.value_or(2000 + 100 * x_.numel());
     result_.nfev = 1;
     adopt(problem.linearize_start(x_, "residual"));
-    if (!std::isfinite(weights_.cost)) fail("least_squares: the start gives residuals whose squares overflow to infinity");
+    if (!std::isfinite(weights_.cost)) fail("least_squares: the start gives residuals whose squares are infinite");
   }
 
   LeastSquaresResult run() {
     problem_.report(result_, x_, solve(*this));
-    const DType dtype = result_.x.dtype();
     result_.cost = weights_.cost;
     result_.fun = problem_.shaped_values(at_.values);
     result_.grad = problem_.shaped(gradient_);
-    result_.jac = (loss_ == Loss::linear ? at_.jacobian : at_.jacobian * row_weights(1e-16).unsqueeze(1)).to(dtype);
+    curvature_floor_ = epsilon_of(float64);
+    result_.jac = (at_.jacobian * curvatures().sqrt().unsqueeze(1)).type_as(result_.x);
     result_.fixed = (problem_.lower == problem_.upper).reshape_as(result_.x);
-    if (std::isfinite(largest(result_.jac))) {
-      if (const Identification found(result_); !found.complaint.empty()) result_.message += "; " + found.complaint;
-    }
+    if (!std::isfinite(largest(result_.jac))) return result_;
+    if (const Identification found(result_); !found.complaint.empty()) result_.message += "; " + found.complaint;
     return result_;
   }
 
   /// Takes one step, or says why not.
-  std::optional<Stop> iterate();
+  std::optional<Stop> iterate() {
+    const double cost = weights_.cost;
+    if (!std::isfinite(cost + largest(gradient_))) return Stop{stuck, "the cost or its gradient is NaN or infinite at x"};
+    build_model();
+    const Tensor held = problem_.blocked(x_, -gradient_);
+    const Subproblem subproblem(a_, b_, held, problem_.epsilon());
+    const double gain = subproblem.full_gain();
+    if (gain <= options_.gtol * options_.gtol * cost) return Stop{met_gtol, "the gradient is zero within gtol"};
+    // Near the end the costs differ by rounding alone. Steps then go by the model, as long as its gain keeps falling.
+    const bool is_near_end = gain <= noise_;
+    if (is_near_end && gain >= last_gain_) return Stop{met_xtol, lost_in_rounding};
+    const double slope = norm_of(gradient_.masked_fill(held, 0) / scale_);
+    if (radius_ == 0) radius_ = largest(x_) > 0 ? norm_of(scale_ * x_) : norm_of(b_);
+    radius_ = std::max(radius_, 10 * noise_ / slope);
+
+    while (result_.nfev < max_nfev_) {
+      const Trial trial = try_step(subproblem, held);
+      const bool is_measurable = trial.predicted > noise_;
+      const bool is_trusted = (is_near_end || trial.is_cut) && trial.actual >= -noise_;
+      const double ratio = is_measurable ? trial.actual / trial.predicted : is_trusted ? 1 : 0;
+      if (!(ratio >= 0.25)) radius_ = std::min(radius_, trial.length) / 3;
+      if (ratio > 0.75) radius_ = std::max(radius_, 2 * trial.length);
+      if (is_measurable) curvature_floor_ = std::clamp(curvature_floor_ * (ratio > 1.1 ? 0.25 : ratio > 0.5 ? 1 : 4), 1e-6, 1.0);
+      if (ratio > 1e-4) {
+        last_gain_ = trial.is_cut ? INFINITY : gain;
+        return accept(trial, /*tests_ftol=*/is_measurable && ratio > 0.25);
+      }
+      if (is_measurable) continue;
+      if (!std::isfinite(trial.actual)) return Stop{stuck, "every step from x gives NaN or an infinity; it may need bounds"};
+      if (slope * slope <= 1e4 * noise_ + 1e-8 * cost) return Stop{met_xtol, lost_in_rounding};
+      return Stop{stuck, no_way_down};
+    }
+    return Stop{out_of_budget, message("it has used all {} evaluations of max_nfev", max_nfev_)};
+  }
 
   bool restart_if_changed() {
     if (!problem_.has_changed(x_, at_)) return false;
@@ -140,124 +182,125 @@ class TrustRegion {
   }
 
  private:
+  struct Trial {
+    Tensor x;
+    /// Whether a bound has cut the step short, and whether neither a bound nor the radius has.
+    bool is_cut = false, is_full = false;
+    /// The scaled length of the step, and what it takes off the cost: by the model, and in fact.
+    double length = 0, predicted = 0, actual = 0;
+  };
+
   void adopt(Linearization at) {
     ++result_.njev;
     at_ = std::move(at);
     weights_ = weigh(loss_, options_.f_scale, at_.values);
-    gradient_ = (loss_ == Loss::linear ? at_.values : at_.values * weights_.slope).matmul(at_.jacobian);
+    gradient_ = (at_.values * weights_.slope).matmul(at_.jacobian);
   }
 
-  /// The roots of a robust loss's curvatures, which are raised to at least `floor` times its slopes.
-  Tensor row_weights(double floor) const { return weights_.curvature.maximum(floor * weights_.slope).sqrt().clamp(1e-150); }
+  /// With its slopes in the place of its curvatures, the model of a robust loss is safe but slow. So they are a floor,
+  /// which sinks while the model promises too little.
+  Tensor curvatures() const { return weights_.curvature.maximum(curvature_floor_ * weights_.slope).clamp(1e-300); }
 
-  /// About how far rounding moves the residuals: they are differences of terms as large as `J x`.
-  double residual_noise() const { return 4 * problem_.epsilon() * (norm_of(at_.values) + norm_of(column_norms(at_.jacobian) * x_)); }
-
-  /// Sets `a_` and `b_`, so that the cost after a step of `scaled` is about `|a_ scaled + b_|² / 2` and a constant.
+  /// Sets `a_` and `b_`, so that a move of `x` changes the cost about as it changes `|a_ (scale_ move) + b_|² / 2`.
   void build_model() {
-    Tensor both = cat({at_.jacobian, at_.values.unsqueeze(1)}, 1);
-    if (loss_ != Loss::linear) {
-      const Tensor weights = row_weights(curvature_floor_);
-      both = both * weights.unsqueeze(1);
-      both.select(1, -1) = at_.values * weights_.slope / weights;
-    }
+    const Tensor roots = curvatures().sqrt();
+    const Tensor pulls = at_.values * weights_.slope;
     // One QR leaves a small problem with the same solutions, at no cost in digits.
-    both = linalg::qr(both, {.mode = "r"}).R;
-    const Tensor triangle = both.narrow(1, 0, x_.numel());
-    const Tensor norms = column_norms(triangle);
-    // A column that shrinks keeps its old scale for a while, or its parameter would run off where it matters least.
-    scale_ = scale_.defined() ? norms.maximum((K("DECAY", 0.5) * scale_).minimum(K("CAP", 1e6) * norms)) : norms;
+    const Tensor both = cat({at_.jacobian * roots.unsqueeze(1), (pulls / roots).unsqueeze(1)}, 1);
+    const Tensor triangle = linalg::qr(both, {.mode = "r"}).R;
+    const Tensor columns = triangle.narrow(1, 0, x_.numel());
+    const Tensor norms = column_norms(columns);
+    // A column that shrinks keeps its scale, or its parameter would run off to where it matters least. But it must not
+    // sink below the rounding of the others.
+    scale_ = scale_.defined() ? scale_.clamp(norms, norms / std::sqrt(problem_.epsilon())) : norms;
     scale_ = scale_.masked_fill(scale_ == 0, 1);
-    a_ = triangle / scale_;
-    b_ = both.select(1, -1).contiguous();
+    a_ = columns / scale_;
+    b_ = triangle.select(1, -1).contiguous();
+    // A residual is a difference of terms about as large as those of `J x`, and is rounded as they are.
+    const Tensor terms = at_.values.abs() + at_.jacobian.abs().mv(x_.abs());
+    noise_ = 2 * problem_.epsilon() * (inner(pulls.abs(), terms) + weights_.cost);
   }
 
-  double predicted_gain(const Tensor& trial) const {
-    const Tensor change = a_.mv((trial - x_) * scale_);
+  double predicted_gain(const Tensor& x) const {
+    const Tensor change = a_.mv((x - x_) * scale_);
     return -inner(change, b_ + change / 2);
   }
 
-  /// The next point to try, and whether a bound has cut the step short.
-  std::pair<Tensor, bool> propose(Subproblem subproblem, Tensor held) const {
-    Tensor step = subproblem.step(radius_) / scale_;
-    for (Tensor more; (more = problem_.blocked(x_, step) & ~held & (step != 0)).any().item<bool>();) {
+  /// Where a scaled step leads within the bounds.
+  Trial bounded(const Tensor& scaled, Tensor held) const {
+    Tensor step = scaled / scale_;
+    if (((x_ + step >= problem_.lower) & (x_ + step <= problem_.upper)).all().item<bool>()) return {problem_.project(x_ + step)};
+    // A parameter that the step would push through the bound that it is on is held too.
+    for (Tensor more; (more = problem_.blocked(x_, step) & (step != 0)).any().item<bool>();) {
       held = held | more;
-      step = Subproblem(a_, b_, held, cutoff()).step(radius_) / scale_;
+      const Subproblem narrower(a_, b_, held, problem_.epsilon());
+      step = narrower.step(narrower.damping_for(radius_)) / scale_;
     }
     const Tensor bound = where(step < 0, problem_.lower, problem_.upper);
     const Tensor reach = ((bound - x_) / step).masked_fill(step == 0, INFINITY);
-    const double share = reach.min().item<double>();
+    const auto share = reach.min().item<double>();
     const Tensor projected = problem_.project(x_ + step);
-    if (!(share < 1)) return {projected, false};
+    if (!(share < 1)) return {projected};
     // Stopping at the first bound always gains. Sliding along the bounds often gains more.
     const Tensor stopped = problem_.project(where(reach <= share, bound, x_ + share * step));
-    return {predicted_gain(projected) > predicted_gain(stopped) ? projected : stopped, true};
+    return {predicted_gain(projected) > predicted_gain(stopped) ? projected : stopped, /*is_cut=*/true};
   }
 
-  double cutoff() const { return rank_cutoff(a_.shape(), problem_.epsilon()); }
+  Trial try_step(const Subproblem& subproblem, const Tensor& held) {
+    const double damping = subproblem.damping_for(radius_);
+    Trial trial = bounded(subproblem.step(damping), held);
+    const Tensor move = trial.x - x_;
+    trial.is_full = damping == 0 && !trial.is_cut;
+    trial.length = norm_of(move * scale_);
+    trial.predicted = predicted_gain(trial.x);
+    const Tensor values = problem_.values(trial.x);
+    trial.actual = gain_of(values);
+    if (trial.is_cut || trial.predicted <= noise_ || !(trial.actual < 0.75 * trial.predicted)) return trial;
+
+    // In a curved valley the step has run up the side. What the residuals did beyond the linear model shows by how much,
+    // and a second step takes that back (after Transtrum and Sethna's geodesic acceleration, 2012).
+    const Tensor bend = (values - at_.values - at_.jacobian.mv(move)) * curvatures();
+    const Tensor correction = subproblem.step(damping, bend.matmul(at_.jacobian) / scale_);
+    if (!(norm_of(correction) <= trial.length / 4) || result_.nfev == max_nfev_) return trial;
+    const Tensor corrected = problem_.project(trial.x + correction / scale_);
+    if (const double gain = gain_of(problem_.values(corrected)); gain > trial.actual) {
+      trial.x = corrected;
+      trial.actual = gain;
+    }
+    return trial;
+  }
+
+  double gain_of(const Tensor& trial_values) {
+    ++result_.nfev;
+    return weights_.cost - weigh(loss_, options_.f_scale, trial_values).cost;
+  }
+
+  std::optional<Stop> accept(const Trial& trial, bool tests_ftol) {
+    const bool gains_little = tests_ftol && trial.actual < options_.ftol * weights_.cost;
+    const Tensor move = trial.x - std::exchange(x_, trial.x);
+    ++result_.nit;
+    adopt(problem_.linearize(x_));
+    if (!trial.is_full) return {};
+    if (gains_little) return Stop{met_ftol, "the cost falls by less than ftol"};
+    const Tensor allowed = options_.xtol * (x_.abs() + options_.xtol * problem_.start.abs());
+    if ((move.abs() <= allowed).all().item<bool>()) return Stop{met_xtol, "the step is below xtol"};
+    return {};
+  }
 
   FitProblem& problem_;
   const LeastSquaresOptions& options_;
   Loss loss_;
-  std::int64_t max_nfev_;
-  LeastSquaresResult result_;
   /// The point, and what is known there.
   Tensor x_;
   Linearization at_;
   Weighted weights_{};
   Tensor gradient_, scale_, a_, b_;
+  /// About how far rounding moves the cost.
+  double noise_ = 0;
   double radius_ = 0, last_gain_ = INFINITY, curvature_floor_ = 1;
+  std::int64_t max_nfev_ = options_.max_nfev.value_or(2000 + 100 * x_.numel());
+  LeastSquaresResult result_;
 };
-
-  std::optional<Stop> TrustRegion::iterate() {
-    const double cost = weights_.cost;
-    if (!std::isfinite(cost + largest(at_.jacobian))) return Stop{stuck, "the residuals or their derivatives are NaN or infinite at x"};
-    build_model();
-    const Tensor held = problem_.blocked(x_, -gradient_);
-    const Subproblem subproblem(a_, b_, held, cutoff());
-    const double gain = subproblem.full_gain();
-    if (gain <= options_.gtol * options_.gtol * cost) return Stop{met_gtol, "the gradient is zero within gtol"};
-    // Near the end the costs differ by rounding alone. Steps then go by the model, as long as its gain keeps falling.
-    const double noise = residual_noise() * norm_of(loss_ == Loss::linear ? at_.values : at_.values * weights_.slope) + 4 * problem_.epsilon() * cost;
-    const Stop at_limit{met_xtol, "further steps are lost in rounding"};
-    if (gain <= noise && gain >= last_gain_) return at_limit;
-    const double slope = norm_of(gradient_.masked_fill(held, 0) / scale_);
-    if (radius_ == 0) radius_ = K("R0", 1) * norm_of(scale_ * x_);
-    if (radius_ == 0) radius_ = norm_of(b_);
-    radius_ = std::max(radius_, 10 * noise / slope);
-
-    while (result_.nfev < max_nfev_) {
-      const auto [trial, is_cut] = propose(subproblem, held);
-      const bool is_full = !is_cut && subproblem.full_length() <= 1.01 * radius_;
-      const double predicted = predicted_gain(trial);
-      ++result_.nfev;
-      const double actual = cost - weigh(loss_, options_.f_scale, problem_.values(trial)).cost;
-      const bool is_measurable = predicted > noise;
-      const double ratio = is_measurable ? actual / predicted : (gain <= noise || is_cut) && actual >= -noise ? 1 : 0;
-      const double length = norm_of((trial - x_) * scale_);
-      if (!(ratio >= 0.25)) radius_ = K("SHRINK", 0.25) * length;
-      if (ratio > 0.75) radius_ = std::max(radius_, K("GROW", 2) * length);
-      // With the slopes as curvatures, the model of a robust loss is safe but slow. The true ones take over gradually.
-      if (is_measurable) curvature_floor_ = std::clamp(curvature_floor_ * (ratio > 1.1 ? 0.25 : ratio > 0.5 ? 1 : 4), 1e-6, 1.0);
-      if (ratio > 1e-4) {
-        const Tensor allowed = options_.xtol * (x_.abs() + options_.xtol * problem_.start.abs());
-        const bool is_small = ((trial - x_).abs() <= allowed).all().item<bool>();
-        last_gain_ = is_cut ? INFINITY : gain;
-        x_ = trial;
-        ++result_.nit;
-        adopt(problem_.linearize(x_));
-        if (is_full && is_small) return Stop{met_xtol, "the step is below xtol"};
-        if (is_full && ratio > 0.25 && is_measurable && actual < options_.ftol * cost) return Stop{met_ftol, "the cost falls by less than ftol"};
-        return {};
-      }
-      if (is_measurable) continue;
-      if (!std::isfinite(actual)) return Stop{stuck, "every step from x gives NaN or an infinity; bounds could keep it away"};
-      // The least that a step along the gradient should gain.
-      if (slope * slope <= 1e4 * noise + 1e-8 * cost) return at_limit;
-      return Stop{stuck, "no step lowers the cost, although the gradient is not zero: the residuals may have a kink or a jump at x"};
-    }
-    return Stop{out_of_budget, message("it has used all {} evaluations of max_nfev", max_nfev_)};
-  }
 
 }  // namespace
 }  // namespace detail

@@ -1,5 +1,8 @@
 // Projected L-BFGS. A parameter is held while it is on a bound and the gradient pushes it outwards. The others take the
 // quasi-Newton direction, and the line search follows the bounds that it meets.
+//
+// L-BFGS stalls where parameters differ much in size. So it runs in rounds, each until it stalls, which measure the
+// parameters in turn as they are and by their sizes. The first round that gains nothing ends the fit.
 
 #include <cmath>
 #include <map>
@@ -9,7 +12,7 @@ namespace xgrad::optim {
 namespace detail {
 namespace {
 
-/// How many steps in a row may gain no more than rounding before the fit ends.
+/// How many steps in a row may gain no more than rounding before a round ends.
 constexpr int patience = 10;
 constexpr std::int64_t probes_per_search = 60;
 
@@ -33,22 +36,21 @@ class Descent {
     const Tensor held = problem_.blocked(x_, -here_.grad);
     const Tensor gradient = here_.grad.masked_fill(held, 0);
     if (largest(gradient) <= options_.gtol) return Stop{met_gtol, "the gradient is zero within gtol"};
-    if (idle_steps_ >= patience) return verdict(gradient);
+    if (idle_steps_ >= patience) return end_round(gradient);
     if (result_.nit >= options_.maxiter) {
       return Stop{out_of_budget, message("it has used all {} iterations of maxiter", options_.maxiter)};
     }
 
-    const bool is_fresh = history_.moves.empty();
-    const Tensor descent = is_fresh ? gradient / -norm_of(gradient) * std::max(1.0, 1e-3 * largest(x_)) : history_.descent(gradient);
+    const Tensor scaled = gradient * units_;
+    const double first_length = std::max(1.0, 1e-3 * largest(x_ / units_));
+    const Tensor descent = units_ * (history_.moves.empty() ? scaled / -norm_of(scaled) * first_length : history_.descent(scaled));
     const Tensor direction = descent.masked_fill(held | problem_.blocked(x_, descent), 0);
     const auto [next, loss] = search(direction);
     const Tensor x = problem_.project(x_ + next.t * direction);
-    if (!(next.loss < 0) || x.equal(x_)) {
-      history_ = {};
-      return is_fresh ? std::optional(verdict(gradient)) : std::nullopt;
-    }
+    if (!(next.loss < 0) || x.equal(x_)) return end_round(gradient);
     ++result_.nit;
-    history_.remember(x - x_, (next.grad - here_.grad).masked_fill(direction == 0, 0), options_.maxcor, 0);
+    const Tensor change = (next.grad - here_.grad).masked_fill(direction == 0, 0);
+    history_.remember((x - x_) / units_, change * units_, options_.maxcor, 0);
     idle_steps_ = -next.loss <= noise() ? idle_steps_ + 1 : 0;
     x_ = x;
     here_ = {.loss = loss, .grad = next.grad};
@@ -59,8 +61,8 @@ class Descent {
   bool restart_if_changed() {
     if (!problem_.has_changed(x_, {full({1}, here_.loss, {.dtype = float64}), here_.grad.unsqueeze(0)})) return false;
     here_ = point_of(problem_.linearize(x_));
-    history_ = {};
-    idle_steps_ = 0;
+    round_start_ = INFINITY;
+    end_round({});
     return true;
   }
 
@@ -71,8 +73,19 @@ class Descent {
     return {.loss = std::isfinite(loss + largest(at.jacobian)) ? loss : NAN, .grad = at.jacobian.flatten()};
   }
 
+  /// The sizes of the parameters. One that is on its way to 0 keeps a small share of its first size.
+  Tensor sizes() const { return x_.abs() + std::sqrt(problem_.epsilon()) * problem_.start.abs(); }
   /// About how far the rounding of the result and of `x` moves the loss.
-  double noise() const { return 8 * problem_.epsilon() * (std::abs(here_.loss) + inner(here_.grad.abs(), x_.abs())); }
+  double noise() const { return 8 * problem_.epsilon() * (std::abs(here_.loss) + inner(here_.grad.abs(), sizes())); }
+
+  std::optional<Stop> end_round(const Tensor& gradient) {
+    if (std::exchange(round_start_, here_.loss) - here_.loss <= patience * noise()) return verdict(gradient);
+    history_ = {};
+    idle_steps_ = 0;
+    is_by_size_ = !is_by_size_;
+    units_ = is_by_size_ ? sizes().masked_fill(sizes() == 0, 1) : ones_like(x_);
+    return {};
+  }
 
   /// A strong Wolfe search along the projected line. It gives a point whose loss counts from the present one, and the
   /// function's own value there.
@@ -96,17 +109,16 @@ class Descent {
 
   /// Why no step helps. At a smooth minimum the gradient is small beside the loss, or beside the gradient nearby.
   Stop verdict(const Tensor& gradient) {
-    const Tensor sizes = x_.abs().maximum(problem_.start.abs());
-    const Tensor nudge = std::cbrt(problem_.epsilon()) * sizes.masked_fill(sizes == 0, 1) * gradient.sign();
+    const Tensor reach = x_.abs().maximum(problem_.start.abs());
+    const Tensor nudge = std::cbrt(problem_.epsilon()) * reach.masked_fill(reach == 0, 1) * gradient.sign();
     const LinePoint nearby = point_of(problem_.linearize(problem_.project(x_ - nudge)));
     if (std::isnan(nearby.loss)) {
       return {stuck, "the function falls towards NaN or an infinity: it may have no minimum, or need bounds"};
     }
     const double gain = inner(gradient, nudge);
-    if (gain <= 100 * noise() || 10 * gain <= inner((nearby.grad - here_.grad).abs(), nudge.abs())) {
-      return {met_xtol, "further steps are lost in rounding"};
-    }
-    return {stuck, "no step lowers the function, although the gradient is not zero: it may have a kink or a jump at x"};
+    const double bend = inner((nearby.grad - here_.grad).abs(), nudge.abs());
+    const bool is_smooth = 10 * gain <= bend && std::abs(nearby.loss - here_.loss) <= 10 * bend + 100 * noise();
+    return gain <= 100 * noise() || is_smooth ? Stop{met_xtol, lost_in_rounding} : Stop{stuck, no_way_down};
   }
 
   FitProblem& problem_;
@@ -115,6 +127,10 @@ class Descent {
   Tensor x_;
   LinePoint here_;
   CurvatureHistory history_;
+  /// The present round: its units, the loss at its start, and its last steps that gained no more than rounding.
+  bool is_by_size_ = false;
+  Tensor units_ = ones_like(x_);
+  double round_start_ = INFINITY;
   int idle_steps_ = 0;
 };
 

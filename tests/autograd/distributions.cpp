@@ -128,7 +128,7 @@ TEST_CASE("distributions refuse bad parameters and values") {
   CHECK_ERROR("floating-point, but one is int64", Laplace(tensor(1), 1));
   CHECK_ERROR("exactly one", MultivariateNormal(two, {}));
   CHECK_ERROR("[2] and float32 [3, 3]", MultivariateNormal(two, {.scale_tril = xg::eye(3)}));
-  CHECK_ERROR("positive definite", MultivariateNormal(two, {.covariance_matrix = 1 - xg::eye(2)}));
+  CHECK_ERROR("not positive", MultivariateNormal(two, {.covariance_matrix = 1 - xg::eye(2)}));
   CHECK_ERROR("symmetric", MultivariateNormal(two, {.precision_matrix = xg::ones({2, 2}).tril()}));
   CHECK_ERROR("above the diagonal", MultivariateNormal(two, {.scale_tril = xg::ones({2, 2})}));
   CHECK_ERROR("no 2 dimensions", Independent(Normal(two, 1), 2));

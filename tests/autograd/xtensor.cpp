@@ -75,12 +75,12 @@ TEST_CASE("an xtensor container is moved in or borrowed without a copy") {
   rows(0, 0) = 7;
   borrowed.square().sum().backward();
   CHECK(distance(borrowed.grad(), {14, 4, 6, 8, 10, 12}) == 0);
-  xg::borrow_xtensor(xt::view(rows, xt::all(), 1)).fill_(0);
+  xg::borrow_xtensor(xt::strided_view(rows, {xt::all(), 1})).fill_(0);
   CHECK(distance(borrowed, {7, 0, 3, 4, 0, 6}) == 0);
   CHECK_ERROR("const", xg::borrow_xtensor(std::as_const(rows)).fill_(0));
   CHECK_ERROR("not float32", xg::borrow_xtensor(rows, {.dtype = xg::float32}));
   CHECK(xg::from_xtensor(rows).data_ptr<double>() != rows.data());
-  CHECK(xg::from_xtensor(xt::adapt(rows.data(), 6, xt::no_ownership(), std::array{6})).data_ptr<double>() != rows.data());
+  CHECK(xg::from_xtensor(xt::adapt(rows.data(), 6, xt::no_ownership(), std::vector<std::size_t>{6})).data_ptr<double>() != rows.data());
 
   const double* memory = rows.data();
   CHECK(xg::from_xtensor(std::move(rows)).data_ptr<double>() == memory);

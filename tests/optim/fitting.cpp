@@ -85,7 +85,7 @@ TEST_CASE("the covariance of a line is the textbook's") {
   const Tensor spread = (t - t.mean()).square().sum();
   const Tensor slope = ((t - t.mean()) * y).sum() / spread;
   const Tensor variance = (y - y.mean() - slope * (t - t.mean())).square().sum() / 38;
-  const Tensor unit = xg::stack({t.square().mean(), -t.mean(), -t.mean(), xg::ones({}, wide)}) / spread;
+  const Tensor unit = xg::stack({t.square().mean(), -t.mean(), -t.mean(), xg::ones({}, wide)}).view({2, 2}) / spread;
   CHECK((fit.x.shape() == xg::Shape{1, 2} && fit.fun.shape() == xg::Shape{8, 5} && fit.jac.shape() == xg::Shape{40, 2}));
   CHECK(distance(fit.covariance(), variance * unit) < 1e-14);
   CHECK(distance(fit.covariance({.absolute_sigma = true}), unit) < 1e-14);
@@ -147,7 +147,7 @@ TEST_CASE("fitters are right on branches, host reads, changing state and opaque 
   const Tensor truth = vec({3, 1.5}), start = vec({0.2, 0.1});
   const Tensor data = simulate(truth, 1);
   check_both([&](const Tensor& b) { return simulate(b, 1) - data; }, start, truth);
-  check_both([&](const Tensor& b) { return simulate(b, 1) - data * (b[0].item<double>() < 1 ? 2 : 1); }, start, truth);
+  check_both([&](const Tensor& b) { return simulate(b, 1) - data * (b[0].item<double>() < 1 ? 2 - b[0] : xg::ones({})); }, start, truth);
   for (const int turn : {2, 5, 9}) {
     int calls = 0;
     const Function changing = [&](const Tensor& b) { return simulate(b, ++calls > turn ? 2 : 1) - data; };
@@ -197,6 +197,7 @@ TEST_CASE("fitters say what is wrong") {
   check_failure(optim::minimize(squares_of(residuals), start, {.maxiter = 2}), "maxiter");
   check_failure(optim::minimize([](const Tensor& b) { return b.sum(); }, start), "no minimum");
   check_failure(optim::least_squares([](const Tensor& b) { return 1 + abs(b - 0.3); }, start), "kink");
+  check_failure(optim::minimize([](const Tensor& b) { return (b - 5).square() * (b.item<double>() < 2 ? 1 : 9); }, start[0]), "jump");
   check_failure(optim::least_squares([](const Tensor& b) { return b + xg::rand_like(b); }, start), "random");
 }
 
