@@ -81,7 +81,7 @@ void nist() {
     const Tensor x = read_vector().view({-1, y.numel()}).squeeze(0);
     optim::LeastSquaresResult fit;
     Tensor errors = xg::zeros_like(start);
-    std::cout << seconds_of(getenv("ONCE") ? 1 : 3, [&] { fit = optim::least_squares([&](const Tensor& b) { return model(b, x) - y; }, start); });
+    std::cout << seconds_of(3, [&] { fit = optim::least_squares([&](const Tensor& b) { return model(b, x) - y; }, start); });
     try {
       errors = fit.covariance().diagonal().sqrt();
     } catch (const xg::Error& error) {

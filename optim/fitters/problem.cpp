@@ -1,5 +1,4 @@
 #include <cmath>
-#include <xgrad/autograd/compile.hpp>
 #include <xgrad/autograd/internal/evaluation.hpp>
 #include <xgrad/optim/internal/problem.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
@@ -115,10 +114,10 @@ Linearization FitProblem::differentiate(const Tensor& x) {
   is_forward_ = jacobian.defined();
   if (!is_forward_) jacobian = at.jacobian(y, /*forward=*/false).reshape({y.numel(), -1}).to(float64);
   if (workload->is_worth_compiling()) {
-    compiled_ = compile([this](const Tensor& point, const Tensor& v) {
+    compiled_ = compile(std::function([this](const Tensor& point, const Tensor& v) {
       const auto [output, product] = (is_forward_ ? jvp : vjp)([this](const Tensor& p) { return call(p); }, point, v, {});
       return std::vector{output, product};
-    });
+    }));
   }
   return {flat(y), jacobian};
 }
@@ -128,7 +127,8 @@ std::optional<Linearization> FitProblem::replay(const Tensor& x) {
   const Tensor point = shaped(x);
   Tensor output;
   const auto product = [&](const Tensor& v) {
-    const std::vector<Tensor> results = compiled_(point, v);
+    const std::vector<Tensor> results = (*compiled_)(point, v);
+    if (compiled_->recordings() > 2) throw CompileError("it is recorded anew so often that it gains nothing");
     output = results[0];
     return results[1];
   };
@@ -139,7 +139,7 @@ std::optional<Linearization> FitProblem::replay(const Tensor& x) {
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): an error that is not the replay's own will come again
   }
   float_mode_.emplace();
-  compiled_ = nullptr;
+  compiled_.reset();
   return {};
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <xgrad/autograd/autograd.hpp>
+#include <xgrad/autograd/compile.hpp>
 #include <xgrad/optim/fitting.hpp>
 #include <xgrad/optim/internal/core.hpp>
 #include <xgrad/optim/internal/line_search.hpp>
@@ -87,7 +88,7 @@ class FitProblem {
   Tensor output_;
   bool is_forward_ = false;
   /// The output and its product with a vector, on the side that `is_forward_` says. Empty unless that pays and holds.
-  std::function<std::vector<Tensor>(const Tensor& x, const Tensor& v)> compiled_;
+  std::optional<Compiled<std::function<std::vector<Tensor>(const Tensor& x, const Tensor& v)>>> compiled_;
   /// The fitter's own arithmetic masks floating-point traps. The function runs in the host's mode.
   std::optional<FloatModeGuard> float_mode_{std::in_place};
 };

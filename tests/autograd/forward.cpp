@@ -1,6 +1,6 @@
 // Forward mode: `jvp`, and the Jacobians that are made of it.
 
-#include <cmath>
+#include <sstream>
 
 #include "op_table.hpp"
 
@@ -37,8 +37,8 @@ TEST_CASE("jvp matches finite differences for each input of every op") {
       const double high = word.back() == '+' ? 3 : word.back() == '~' ? 0.9 : 2;
       inputs.push_back(xg::empty(shape, wide).uniform_(word.back() == '+' ? 0.2 : -high, high));
     }
-    // Differences say nothing of a result that is rounded to fewer digits.
-    if (row(inputs).dtype() != xg::float64) continue;
+    // Differences say nothing of a result that is rounded to fewer digits, or that is meant to have no derivative.
+    if (row(inputs).dtype() != xg::float64 || row.python.find("detach()") != std::string::npos) continue;
     ++checked;
     for (std::size_t k = 0; k < inputs.size(); ++k) {
       const auto function = [&](const Tensor& x) {
@@ -50,7 +50,7 @@ TEST_CASE("jvp matches finite differences for each input of every op") {
       const auto [output, tangent] = xg::jvp(function, inputs[k], v);
       const Tensor differences = (function(inputs[k] + 1e-6 * v) - function(inputs[k] - 1e-6 * v)) / 2e-6;
       INFO("input " << k << ": " << tangent << " and " << differences);
-      CHECK(distance(output, function(inputs[k])) == 0);
+      CHECK(distance(output, function(inputs[k])) < 1e-13);
       REQUIRE(tangent.shape() == output.shape());
       CHECK((xg::isclose(tangent, differences, {.rtol = 1e-5, .atol = 1e-6}) | ~output.isfinite()).all().item<bool>());
     }

@@ -197,7 +197,7 @@ TEST_CASE("fitters say what is wrong") {
   check_failure(optim::minimize(squares_of(residuals), start, {.maxiter = 2}), "maxiter");
   check_failure(optim::minimize([](const Tensor& b) { return b.sum(); }, start), "no minimum");
   check_failure(optim::least_squares([](const Tensor& b) { return 1 + abs(b - 0.3); }, start), "kink");
-  check_failure(optim::minimize([](const Tensor& b) { return (b - 5).square() * (b.item<double>() < 2 ? 1 : 9); }, start[0]), "jump");
+  check_failure(optim::minimize([](const Tensor& b) { return (b - 5).square() + (b.item<double>() < 2 ? 0 : 99); }, start[0]), "jump");
   check_failure(optim::least_squares([](const Tensor& b) { return b + xg::rand_like(b); }, start), "random");
 }
 
