@@ -128,7 +128,7 @@ std::optional<Linearization> FitProblem::replay(const Tensor& x) {
   Tensor output;
   const auto product = [&](const Tensor& v) {
     const std::vector<Tensor> results = (*compiled_)(point, v);
-    if (compiled_->recordings() > 2) throw CompileError("it is recorded anew so often that it gains nothing");
+    if (compiled_->recordings() > 1) throw CompileError("recording it anew would gain nothing");
     output = results[0];
     return results[1];
   };
