@@ -81,7 +81,8 @@ void nist() {
     const Tensor x = read_vector().view({-1, y.numel()}).squeeze(0);
     optim::LeastSquaresResult fit;
     Tensor errors = xg::zeros_like(start);
-    std::cout << seconds_of(3, [&] { fit = optim::least_squares([&](const Tensor& b) { return model(b, x) - y; }, start); });
+    std::cout << seconds_of(
+        3, [&] { fit = optim::least_squares([&](const Tensor& b) { return model(b, x) - y; }, start); });
     try {
       errors = fit.covariance().diagonal().sqrt();
     } catch (const xg::Error& error) {
@@ -97,7 +98,9 @@ void nist() {
 /// Lotka-Volterra on scalars, in 1000 steps of RK4: both species at every tenth step.
 Tensor observe(const Tensor& rates) {
   const std::vector<Tensor> k = rates.unbind();
-  const auto slope = [&](const Tensor& u, const Tensor& v) { return std::pair(k[0] * u - k[1] * u * v, k[3] * u * v - k[2] * v); };
+  const auto slope = [&](const Tensor& u, const Tensor& v) {
+    return std::pair(k[0] * u - k[1] * u * v, k[3] * u * v - k[2] * v);
+  };
   constexpr double h = 0.01;
   Tensor u = xg::ones({}, {.dtype = rates.dtype()});
   Tensor v = u;
@@ -127,12 +130,16 @@ void ode() {
   Tensor by_columns, at_once, eager, fitted;
   std::cout << seconds_of(30, [&] { step(); }) << ' ';
   std::cout << seconds_of(30, [&] {
-    by_columns = xg::stack({column(point, units[0]), column(point, units[1]), column(point, units[2]), column(point, units[3])}, 1);
+    by_columns = xg::stack(
+        {column(point, units[0]), column(point, units[1]), column(point, units[2]), column(point, units[3])}, 1);
   }) << ' ';
   std::cout << seconds_of(30, [&] { at_once = whole(point); }) << ' ';
   std::cout << seconds_of(2, [&] { eager = jacobian(point); }) << ' ';
-  std::cout << seconds_of(1, [&] { fitted = optim::least_squares([&](const Tensor& k) { return observe(k) - data; }, point).x; }) << '\n';
-  if (!by_columns.allclose(eager) || !at_once.allclose(eager) || !fitted.allclose(truth)) throw xg::Error("the results disagree");
+  std::cout << seconds_of(1, [&] {
+    fitted = optim::least_squares([&](const Tensor& k) { return observe(k) - data; }, point).x;
+  }) << '\n';
+  if (!by_columns.allclose(eager) || !at_once.allclose(eager) || !fitted.allclose(truth))
+    throw xg::Error("the results disagree");
 }
 
 /// -Δu = 2π² sin(πx) sin(πy) on the unit square, with u = 0 on its edge as a penalty.

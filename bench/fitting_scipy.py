@@ -31,7 +31,9 @@ MODELS: dict[str, Callable[[Any, Any], Any]] = {
     "BoxBOD": lambda b, x: b[0] * (1 - exp(-b[1] * x)),
     "Chwirut": lambda b, x: exp(-b[0] * x) / (b[1] + b[2] * x),
     "DanWood": lambda b, x: b[0] * x ** b[1],
-    "ENSO": lambda b, x: b[0] + wave(b[1:], pi * x / 6) + wave(b[4:], 2 * pi * x / b[3]) + wave(b[7:], 2 * pi * x / b[6]),
+    "ENSO": lambda b, x: (
+        b[0] + wave(b[1:], pi * x / 6) + wave(b[4:], 2 * pi * x / b[3]) + wave(b[7:], 2 * pi * x / b[6])
+    ),
     "Eckerle4": lambda b, x: b[0] / b[1] * exp(-0.5 * ((x - b[2]) / b[1]) ** 2),
     "Gauss": lambda b, x: b[0] * exp(-b[1] * x) + peak(b[2:], x) + peak(b[5:], x),
     "Hahn1": cubic_ratio,

@@ -24,14 +24,20 @@ def regressions(ours: Path, folder: Path, options: Options) -> None:
     cases = read_cases(folder)
     sides: dict[str, list[str | Path]] = {"xgrad": [ours, "nist"]}
     if not (options.alone or os.environ.get("CI") or os.environ.get("XGRAD_NO_INSTALL")):
-        sides |= {f"SciPy's `{method}`": [scipy_python(), BENCH / "fitting_scipy.py", method] for method in ("trf", "lm")}
+        sides |= {
+            f"SciPy's `{method}`": [scipy_python(), BENCH / "fitting_scipy.py", method] for method in ("trf", "lm")
+        }
     columns = "Parameters to 6 digits", "Standard errors to 4", "Evaluations", "Total ms", "Ratio", "Misses (digits)"
     table(f"NIST's {len(cases)} nonlinear regressions, on 1 thread", "Side", *columns)
     totals = []
     for name, command in sides.items():
         answers = numbers(command, "\n".join(case.line() for case in cases))
         scores = [
-            (case.name, digits(found[: len(case.start)], case.certified), digits(found[len(case.start) :], case.deviations))
+            (
+                case.name,
+                digits(found[: len(case.start)], case.certified),
+                digits(found[len(case.start) :], case.deviations),
+            )
             for case, (_, _, *found) in zip(cases, answers, strict=True)
         ]
         misses = [f"{case} ({fit:.1f}, {errors:.1f})" for case, fit, errors in scores if fit < 6 or errors < 4]

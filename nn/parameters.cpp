@@ -11,7 +11,10 @@ namespace {
 std::vector<Tensor> split_like(const char* op, const Tensor& vector, TensorList tensors) {
   std::vector<std::int64_t> sizes(tensors.size());
   std::int64_t total = 0;
-  for (std::size_t i = 0; i < sizes.size(); ++i) total += sizes[i] = array(op, tensors[i]).shape.numel();
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    sizes[i] = array(op, tensors[i]).numel;
+    total += sizes[i];
+  }
   if (array(op, vector).shape != Shape{total}) {
     fail("{}: the parameters need a vector of shape [{}], but it has shape {}", op, total, vector.shape());
   }
@@ -64,9 +67,10 @@ Substitution::Substitution(nn::Module& module, const NamedTensors& values) {
 Substitution::~Substitution() {
   for (const Swap& swap : swaps_) {
     if (impl(swap.original).owners() <= swap.owners) continue;
-    warn(message("functional_call: the call used the module's own '{}', and not the tensor that was given. A module "
-                 "must keep what register_parameter returns as a Tensor&, not as a copy.",
-                 swap.slot.name));
+    warn(
+        message("functional_call: the call used the module's own '{}', and not the tensor that was given. A module "
+                "must keep what register_parameter returns as a Tensor&, not as a copy.",
+                swap.slot.name));
   }
   for (const Swap& swap : swaps_) swap.slot.tensor = swap.original;
 }

@@ -124,16 +124,19 @@ MultivariateNormal::MultivariateNormal(const Tensor& loc, const MultivariateNorm
   require(given.isfinite(), given, "MultivariateNormal: the matrix must be finite, but found {}");
   if (lower.defined()) {
     require(given.triu(1) == 0, given, "MultivariateNormal: scale_tril must be 0 above the diagonal, but found {}");
-    require(given.diagonal(0, -2, -1) > 0, given.diagonal(0, -2, -1), "MultivariateNormal: the diagonal of scale_tril must be positive, but found {}");
+    require(given.diagonal(0, -2, -1) > 0, given.diagonal(0, -2, -1),
+            "MultivariateNormal: the diagonal of scale_tril must be positive, but found {}");
     scale_tril_ = lower;
     return;
   }
-  require(isclose(given, given.transpose(-2, -1), {.atol = 1e-6}), given, "MultivariateNormal: the matrix must be symmetric, but found {}");
+  require(isclose(given, given.transpose(-2, -1), {.atol = 1e-6}), given,
+          "MultivariateNormal: the matrix must be symmetric, but found {}");
   // With its rows and columns reversed, the precision's factor is the transposed inverse of the covariance's.
   const Tensor factor = linalg::cholesky(covariance.defined() ? covariance : precision.flip({-2, -1}));
-  scale_tril_ = covariance.defined() ? factor
-                                     : linalg::solve_triangular(factor.flip({-2, -1}).transpose(-2, -1),
-                                                                eye(loc.size(-1), {.dtype = loc.dtype()}), {.upper = false});
+  scale_tril_ = covariance.defined()
+                    ? factor
+                    : linalg::solve_triangular(factor.flip({-2, -1}).transpose(-2, -1),
+                                               eye(loc.size(-1), {.dtype = loc.dtype()}), {.upper = false});
 }
 
 Tensor MultivariateNormal::precision_matrix() const { return linalg::cholesky_inverse(scale_tril_); }

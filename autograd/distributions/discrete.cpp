@@ -7,7 +7,8 @@ using namespace detail;
 namespace {
 
 const Tensor& one_of(const char* name, const CategoricalOptions& options) {
-  if (options.probs.defined() == options.logits.defined()) fail("{}: give either probs or logits, not both or neither", name);
+  if (options.probs.defined() == options.logits.defined())
+    fail("{}: give either probs or logits, not both or neither", name);
   return options.probs.defined() ? options.probs : options.logits;
 }
 
@@ -38,7 +39,8 @@ Categorical::Categorical(const CategoricalOptions& options) : Distribution("Cate
   }
   require(given >= 0, given, "Categorical: probs must not be negative, but found {}");
   const Tensor total = given.sum(-1, /*keepdim=*/true);
-  require((total > 0) & total.isfinite(), total, "Categorical: each row of probs must have a positive, finite sum, but found {}");
+  require((total > 0) & total.isfinite(), total,
+          "Categorical: each row of probs must have a positive, finite sum, but found {}");
   probs_ = given / total;
   logits_ = inside_unit_interval(probs_).log();
 }
@@ -104,7 +106,8 @@ Tensor Poisson::draw(const Shape& shape, const Generator& generator) const {
 
 Tensor Poisson::log_prob(const Tensor& value) const {
   const Tensor counts = array(name_, value).dtype < float16 ? value.type_as(rate_) : value;
-  require((counts >= 0) & (counts == counts.floor()), counts, "Poisson: a value must be a whole number, and not negative, but found {}");
+  require((counts >= 0) & (counts == counts.floor()), counts,
+          "Poisson: a value must be a whole number, and not negative, but found {}");
   return xlogy(counts, rate_) - rate_ - lgamma(counts + 1);
 }
 

@@ -8,12 +8,14 @@ using namespace detail;
 
 Tensor Distribution::sample(const Shape& sample_shape, const GeneratorOptions& options) const {
   const NoGradGuard no_grad;
-  return draw(joined(joined(sample_shape, batch_shape_), event_shape_), options.generator.value_or(default_generator()));
+  return draw(joined(joined(sample_shape, batch_shape_), event_shape_),
+              options.generator.value_or(default_generator()));
 }
 
 Tensor Distribution::rsample(const Shape& sample_shape, const GeneratorOptions& options) const {
   if (!has_rsample()) fail("{}: its draws are discrete and have no gradient, so it has no rsample; use sample", name_);
-  return draw(joined(joined(sample_shape, batch_shape_), event_shape_), options.generator.value_or(default_generator()));
+  return draw(joined(joined(sample_shape, batch_shape_), event_shape_),
+              options.generator.value_or(default_generator()));
 }
 
 Tensor Distribution::cdf(const Tensor& /*value*/) const { fail("{}: it has no cdf", name_); }
@@ -27,7 +29,8 @@ void Distribution::set_parameters(std::initializer_list<std::pair<Tensor&, Opera
   for (const auto& [member, given] : parameters) {
     if (given.tensor() == nullptr) continue;
     const Array& values = array(name_, *given.tensor());
-    if (!is_floating_point(values.dtype)) fail("{}: parameters must be floating-point, but one is {}", name_, values.dtype);
+    if (!is_floating_point(values.dtype))
+      fail("{}: parameters must be floating-point, but one is {}", name_, values.dtype);
     dtype = dtype.value_or(values.dtype);
     batch_shape_ = broadcast_shapes(name_, batch_shape_, values.shape);
   }

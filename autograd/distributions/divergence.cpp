@@ -40,7 +40,8 @@ Tensor divergence(const Dirichlet& p, const Dirichlet& q) {
 Tensor divergence(const Beta& p, const Beta& q) { return divergence(p.dirichlet(), q.dirichlet()); }
 
 Tensor divergence(const MultivariateNormal& p, const MultivariateNormal& q) {
-  const Tensor trace = linalg::solve_triangular(q.scale_tril(), p.scale_tril(), {.upper = false}).square().sum({-2, -1});
+  const Tensor trace =
+      linalg::solve_triangular(q.scale_tril(), p.scale_tril(), {.upper = false}).square().sum({-2, -1});
   return half_log_det(q.scale_tril()) - half_log_det(p.scale_tril()) +
          0.5 * (trace + mahalanobis(q.scale_tril(), q.loc() - p.loc()) - p.event_shape()[0]);
 }

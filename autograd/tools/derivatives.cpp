@@ -39,12 +39,13 @@ struct Transposing {
 void detail::check_transposable(const char* op, const Tensor& gradient) {
   kernels::refuse_saying(array(gradient != 0), array(gradient),
                          message("{}: forward mode needs a backward formula that is written with xgrad's ops, but this "
-                                 "one computes its gradient outside the graph; use reverse mode", op));
+                                 "one computes its gradient outside the graph; use reverse mode",
+                                 op));
 }
 
 Tensor detail::matrix_of(const std::function<Tensor(const Tensor&)>& map, const Tensor& like, std::int64_t dim) {
   std::vector<Tensor> images(like.numel());
-  for (std::int64_t i = 0; i < std::ssize(images); ++i) {
+  for (std::int64_t i = 0; i < like.numel(); ++i) {
     const Tensor unit = zeros_like(like);
     unit.flatten()[i].fill_(1);
     images[i] = map(unit).flatten();
@@ -76,9 +77,8 @@ std::function<Tensor(const Tensor&)> Evaluation::push_forward(const Tensor& y) c
   const Tensor u = ones_like(y, {.requires_grad = y.requires_grad()}).clone();
   const Transposing transposing;
   const Tensor pulled = product(op_, y, point_, u, /*recorded=*/true);
-  return [op = op_, recorded = create_graph_, pulled, u](const Tensor& v) {
-    return product(op, pulled, u, v, recorded);
-  };
+  return
+      [op = op_, recorded = create_graph_, pulled, u](const Tensor& v) { return product(op, pulled, u, v, recorded); };
 }
 
 Tensor Evaluation::jacobian(const Tensor& y, bool forward) const {

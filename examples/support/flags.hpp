@@ -16,7 +16,8 @@ namespace example {
 /// The command line of an example. It keeps CLI11, which is slow to compile, in one file.
 class Flags {
  public:
-  using Variable = std::variant<bool*, int*, std::int64_t*, double*, std::string*, std::vector<std::string>*, std::vector<double>*>;
+  using Variable =
+      std::variant<bool*, int*, std::int64_t*, double*, std::string*, std::vector<std::string>*, std::vector<double>*>;
 
   explicit Flags(const std::string& description);
   Flags(const Flags&) = delete;

@@ -18,8 +18,8 @@ double cubic_minimum(const LinePoint& a, const LinePoint& b, double low, double 
 
 }  // namespace
 
-LinePoint strong_wolfe(const std::function<LinePoint(double)>& probe, const LinePoint& start, double t, double narrowest,
-                       std::int64_t budget) {
+LinePoint strong_wolfe(const std::function<LinePoint(double)>& probe, const LinePoint& start, double t,
+                       double narrowest, std::int64_t budget) {
   // A loss that is NaN counts as too high.
   const auto too_high = [&](const LinePoint& at) { return !(at.loss <= start.loss + 1e-4 * at.t * start.slope); };
   const auto flat_enough = [&](const LinePoint& at) { return std::abs(at.slope) <= -0.9 * start.slope; };

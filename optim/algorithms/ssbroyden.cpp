@@ -57,7 +57,8 @@ struct InverseHessian {
 
     // H <- (H - Hy yᵀH / yᵀHy + phi yᵀHy v vᵀ) / tau + rho s sᵀ. With each weight split evenly, H stays symmetric.
     const Tensor v = rho * s - hy / yhy;
-    const Tensor rows = stack({hy / std::sqrt(yhy * tau), v * std::sqrt(std::abs(phi) * yhy / tau), s * std::sqrt(rho)});
+    const Tensor rows =
+        stack({hy / std::sqrt(yhy * tau), v * std::sqrt(std::abs(phi) * yhy / tau), s * std::sqrt(rho)});
     const Tensor signed_rows = rows * tensor({{-1.0}, {phi < 0 ? -1.0 : 1.0}, {1.0}}, {.dtype = float64});
     if (!matrix.defined()) matrix = eye(s.numel(), {.dtype = float64});
     if (tau != 1) matrix.mul_(1 / tau);
@@ -143,9 +144,11 @@ std::function<void()> SSBroyden::stage_load(const State& state) {
     matrix = detail::loaded_tensor(state["state"][0]["H"], "state[0]['H']", {n, n}, float64);
     rest["state"][0].erase("H");
   }
-  return [&place = group_state<InverseHessian>(param_groups()[0]), load = Optimizer::stage_load(rest), matrix] {
+  // The place is made now, as the action must not fail, but is looked up then: a wrapper's may have moved it.
+  group_state<InverseHessian>(param_groups()[0]);
+  return [this, load = Optimizer::stage_load(rest), matrix] {
     load();
-    place.matrix = matrix;
+    group_state<InverseHessian>(param_groups()[0]).matrix = matrix;
   };
 }
 

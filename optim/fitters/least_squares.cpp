@@ -107,7 +107,8 @@ struct Identification {
       if (names.size() <= 8) names.push_back(names.size() < 8 ? "x" + index_text(i, fit.x.shape()) : "more");
     }
     if (names.empty()) return;
-    complaint = message("the data cannot determine {}: the Jacobian is singular, so other values fit as well", listed(names));
+    complaint =
+        message("the data cannot determine {}: the Jacobian is singular, so other values fit as well", listed(names));
   }
 
   Tensor free, norms, values, vectors;
@@ -140,7 +141,8 @@ class TrustRegion {
   /// Takes one step, or says why not.
   std::optional<Stop> iterate() {
     const double cost = weights_.cost;
-    if (!std::isfinite(cost + largest(gradient_))) return Stop{stuck, "the cost or its gradient is NaN or infinite at x"};
+    if (!std::isfinite(cost + largest(gradient_)))
+      return Stop{stuck, "the cost or its gradient is NaN or infinite at x"};
     build_model();
     const Tensor held = problem_.blocked(x_, -gradient_);
     const Subproblem subproblem(a_, b_, held, problem_.epsilon());
@@ -160,13 +162,15 @@ class TrustRegion {
       const double ratio = is_measurable ? trial.actual / trial.predicted : is_trusted ? 1 : 0;
       if (!(ratio >= 0.25)) radius_ = std::min(radius_, trial.length) / 3;
       if (ratio > 0.75) radius_ = std::max(radius_, 2 * trial.length);
-      if (is_measurable) curvature_floor_ = std::clamp(curvature_floor_ * (ratio > 1.1 ? 0.25 : ratio > 0.5 ? 1 : 4), 1e-6, 1.0);
+      if (is_measurable)
+        curvature_floor_ = std::clamp(curvature_floor_ * (ratio > 1.1 ? 0.25 : ratio > 0.5 ? 1 : 4), 1e-6, 1.0);
       if (ratio > 1e-4) {
         last_gain_ = trial.is_cut ? INFINITY : gain;
         return accept(trial, /*tests_ftol=*/is_measurable && ratio > 0.25);
       }
       if (is_measurable) continue;
-      if (!std::isfinite(trial.actual)) return Stop{stuck, "every step from x gives NaN or an infinity; it may need bounds"};
+      if (!std::isfinite(trial.actual))
+        return Stop{stuck, "every step from x gives NaN or an infinity; it may need bounds"};
       if (slope * slope <= 1e4 * noise_ + 1e-8 * cost) return Stop{met_xtol, lost_in_rounding};
       return Stop{stuck, no_way_down};
     }
@@ -229,7 +233,8 @@ class TrustRegion {
   /// Where a scaled step leads within the bounds.
   Trial bounded(const Tensor& scaled, Tensor held) const {
     Tensor step = scaled / scale_;
-    if (((x_ + step >= problem_.lower) & (x_ + step <= problem_.upper)).all().item<bool>()) return {problem_.project(x_ + step)};
+    if (((x_ + step >= problem_.lower) & (x_ + step <= problem_.upper)).all().item<bool>())
+      return {problem_.project(x_ + step)};
     // A parameter that the step would push through the bound that it is on is held too.
     for (Tensor more; (more = problem_.blocked(x_, step) & (step != 0)).any().item<bool>();) {
       held = held | more;
@@ -237,7 +242,7 @@ class TrustRegion {
       step = narrower.step(narrower.damping_for(radius_)) / scale_;
     }
     const Tensor bound = where(step < 0, problem_.lower, problem_.upper);
-    const Tensor reach = ((bound - x_) / step).masked_fill(step == 0, INFINITY);
+    const Tensor reach = (bound - x_).abs().masked_fill(step == 0, INFINITY) / step.abs();
     const auto share = reach.min().item<double>();
     const Tensor projected = problem_.project(x_ + step);
     if (!(share < 1)) return {projected};
@@ -257,8 +262,8 @@ class TrustRegion {
     trial.actual = gain_of(values);
     if (trial.is_cut || trial.predicted <= noise_ || !(trial.actual < 0.75 * trial.predicted)) return trial;
 
-    // In a curved valley the step has run up the side. What the residuals did beyond the linear model shows by how much,
-    // and a second step takes that back (after Transtrum and Sethna's geodesic acceleration, 2012).
+    // In a curved valley the step has run up the side. What the residuals did beyond the linear model shows by how
+    // much, and a second step takes that back (after Transtrum and Sethna's geodesic acceleration, 2012).
     const Tensor bend = (values - at_.values - at_.jacobian.mv(move)) * curvatures();
     const Tensor correction = subproblem.step(damping, bend.matmul(at_.jacobian) / scale_);
     if (!(norm_of(correction) <= trial.length / 4) || result_.nfev == max_nfev_) return trial;
@@ -306,12 +311,16 @@ class TrustRegion {
 }  // namespace detail
 
 Tensor LeastSquaresResult::covariance(const CovarianceOptions& options) const {
-  if (!jac.defined() || !std::isfinite(detail::largest(jac))) detail::fail("covariance: the fit has no finite Jacobian");
+  if (!jac.defined() || !std::isfinite(detail::largest(jac)))
+    detail::fail("covariance: the fit has no finite Jacobian");
   const detail::Identification found(*this);
   if (!found.complaint.empty()) detail::fail("covariance: {}", found.complaint);
   const std::int64_t spare = jac.size(0) - found.free.numel();
   if (spare <= 0 && !options.absolute_sigma) {
-    detail::fail("covariance: {} residuals for {} parameters cannot determine the scatter; it needs more data, or absolute_sigma", jac.size(0), found.free.numel());
+    detail::fail(
+        "covariance: {} residuals for {} parameters cannot determine the scatter; it needs more data, or "
+        "absolute_sigma",
+        jac.size(0), found.free.numel());
   }
   const double scatter = options.absolute_sigma ? 1 : std::sqrt(2 * cost / static_cast<double>(spare));
   const Tensor part = found.vectors / found.values.unsqueeze(1) * (scatter / found.norms);
@@ -322,7 +331,8 @@ Tensor LeastSquaresResult::covariance(const CovarianceOptions& options) const {
 LeastSquaresResult least_squares(const std::function<Tensor(const Tensor&)>& residuals, const Tensor& start,
                                  const LeastSquaresOptions& options) {
   const char* op = "least_squares";
-  const auto loss = detail::choice_of<detail::Loss>(op, "loss", options.loss, {"linear", "soft_l1", "huber", "cauchy", "arctan"});
+  const auto loss =
+      detail::choice_of<detail::Loss>(op, "loss", options.loss, {"linear", "soft_l1", "huber", "cauchy", "arctan"});
   detail::check_range(op, "ftol", options.ftol, non_negative);
   detail::check_range(op, "xtol", options.xtol, non_negative);
   detail::check_range(op, "gtol", options.gtol, non_negative);
@@ -332,8 +342,9 @@ LeastSquaresResult least_squares(const std::function<Tensor(const Tensor&)>& res
   detail::FitProblem problem(op, residuals, start, options.lower, options.upper);
   if (const Tensor outside = (problem.project(problem.start) != problem.start).nonzero(); outside.numel() > 0) {
     const auto i = outside[0].item<std::int64_t>();
-    detail::fail("{}: the start is outside the bounds: x{} is {}, and not in [{}, {}]", op, detail::index_text(i, start.shape()),
-                 problem.start[i].item<double>(), problem.lower[i].item<double>(), problem.upper[i].item<double>());
+    detail::fail("{}: the start is outside the bounds: x{} is {}, and not in [{}, {}]", op,
+                 detail::index_text(i, start.shape()), problem.start[i].item<double>(), problem.lower[i].item<double>(),
+                 problem.upper[i].item<double>());
   }
   return detail::TrustRegion(problem, options, loss).run();
 }

@@ -43,7 +43,8 @@ class Descent {
 
     const Tensor scaled = gradient * units_;
     const double first_length = std::max(1.0, 1e-3 * largest(x_ / units_));
-    const Tensor descent = units_ * (history_.moves.empty() ? scaled / -norm_of(scaled) * first_length : history_.descent(scaled));
+    const Tensor descent =
+        units_ * (history_.moves.empty() ? scaled / -norm_of(scaled) * first_length : history_.descent(scaled));
     const Tensor direction = descent.masked_fill(held | problem_.blocked(x_, descent), 0);
     const auto [next, loss] = search(direction);
     const Tensor x = problem_.project(x_ + next.t * direction);
@@ -100,9 +101,10 @@ class Descent {
       double rise = found.loss - here_.loss;
       // Where rounding hides the change of the loss, the gradients still show it (Hager and Zhang, 2005).
       if (std::abs(rise) <= noise()) rise = inner(here_.grad + found.grad, x - x_) / 2;
-      return LinePoint{t, rise, inner(found.grad, direction.masked_fill(problem_.blocked(x, direction), 0)), found.grad};
+      return LinePoint{t, rise, inner(found.grad, direction.masked_fill(problem_.blocked(x, direction), 0)),
+                       found.grad};
     };
-    const auto shortest = (x_ / direction).abs().masked_fill(direction == 0, INFINITY).min().item<double>();
+    const auto shortest = (x_.abs().masked_fill(direction == 0, INFINITY) / direction.abs()).min().item<double>();
     const LinePoint found = strong_wolfe(probe, start, 1, problem_.epsilon() * shortest, probes_per_search);
     return {found, losses[found.t]};
   }
@@ -148,7 +150,9 @@ MinimizeResult minimize(const std::function<Tensor(const Tensor&)>& function, co
   const detail::FitProblem::Function checked = [&](const Tensor& x) {
     Tensor y = function(x);
     if (y.defined() && y.numel() != 1) {
-      detail::fail("minimize: the function must return one element, but returned shape {}; for residuals, use least_squares", y.shape());
+      detail::fail(
+          "minimize: the function must return one element, but returned shape {}; for residuals, use least_squares",
+          y.shape());
     }
     return y;
   };

@@ -24,7 +24,7 @@ struct Workload final : KernelObserver {
 };
 
 /// The Jacobian by columns, unless a user's op or hook has a backward pass that cannot be transposed.
-Tensor checked_forward_jacobian(const Evaluation& at, double epsilon) {
+Tensor checked_forward_jacobian(const Evaluation& at, const Tensor& x, double epsilon) {
   const Tensor& y = at.output();
   Tensor jacobian;
   try {
@@ -35,7 +35,10 @@ Tensor checked_forward_jacobian(const Evaluation& at, double epsilon) {
   // A formula that is only partly in the graph throws nothing, but its transpose disagrees with it.
   const Tensor weights = arange(1, y.numel() + 1, {.dtype = float64}).sin();
   const Tensor gap = weights.matmul(jacobian) - at.pull_back(y, weights.reshape_as(y)).flatten();
-  return first_of(gap.abs() > std::sqrt(epsilon) * jacobian.abs().sum(0)) ? Tensor() : jacobian;
+  // A column that is lost in the rounding of the others may disagree too, and shows nothing.
+  const Tensor sizes = x.abs().masked_fill(x == 0, 1);
+  const Tensor effects = jacobian.abs().sum(0) * sizes;
+  return first_of(gap.abs() * sizes > std::sqrt(epsilon) * effects + 100 * epsilon * effects.sum()) ? Tensor() : jacobian;
 }
 
 }  // namespace
@@ -57,19 +60,21 @@ FitProblem::FitProblem(const char* op, const Function& function, const Tensor& x
   const auto bound = [&](const char* name, const Tensor& given, double absent) {
     if (!given.defined()) return full({x.numel()}, absent, {.dtype = float64});
     if (!broadcasts_to(given.shape(), shape_)) {
-      fail("{}: the {} bound has shape {}, which does not broadcast to the start's {}", op, name, given.shape(), shape_);
+      fail("{}: the {} bound has shape {}, which does not broadcast to the start's {}", op, name, given.shape(),
+           shape_);
     }
     return flat(given.detach().to(dtype_).expand(shape_));
   };
-  start = flat(x);
+  start = flat(x.to(dtype_));
   lower = bound("lower", low, -INFINITY);
   upper = bound("upper", high, INFINITY);
   if (const auto i = first_of(~(lower <= upper) | (lower == INFINITY) | (upper == -INFINITY))) {
-    fail("{}: the bounds of x{} are crossed or leave no number: lower is {} and upper is {}", op, index_text(*i, shape_),
-         lower[*i].item<double>(), upper[*i].item<double>());
+    fail("{}: the bounds of x{} are crossed or leave no number: lower is {} and upper is {}", op,
+         index_text(*i, shape_), lower[*i].item<double>(), upper[*i].item<double>());
   }
   if (const auto i = first_of(~start.isfinite())) {
-    fail("{}: the start must be finite, with no NaN, but x{} is {}", op, index_text(*i, shape_), start[*i].item<double>());
+    fail("{}: the start must be finite, with no NaN, but x{} is {}", op, index_text(*i, shape_),
+         start[*i].item<double>());
   }
 }
 
@@ -107,15 +112,18 @@ Linearization FitProblem::differentiate(const Tensor& x) {
   const Evaluation at(op_, counted, shaped(x), /*create_graph=*/false);
   const Tensor& y = at.output();
   if (is_first && !y.requires_grad()) {
-    fail("{}: the function's result has no gradient by x; compute it from x with xgrad's ops, and not from numbers "
-         "that item() has read", op_);
+    fail(
+        "{}: the function's result has no gradient by x; compute it from x with xgrad's ops, and not from numbers "
+        "that item() has read",
+        op_);
   }
-  Tensor jacobian = y.numel() > x.numel() + 2 ? checked_forward_jacobian(at, epsilon()) : Tensor();
+  Tensor jacobian = y.numel() > x.numel() + 2 ? checked_forward_jacobian(at, x, epsilon()) : Tensor();
   is_forward_ = jacobian.defined();
   if (!is_forward_) jacobian = at.jacobian(y, /*forward=*/false).reshape({y.numel(), -1}).to(float64);
   if (workload->is_worth_compiling()) {
     compiled_ = compile(std::function([this](const Tensor& point, const Tensor& v) {
-      const auto [output, product] = (is_forward_ ? jvp : vjp)([this](const Tensor& p) { return call(p); }, point, v, {});
+      const auto [output, product] =
+          (is_forward_ ? jvp : vjp)([this](const Tensor& p) { return call(p); }, point, v, {});
       return std::vector{output, product};
     }));
   }

@@ -13,8 +13,8 @@ struct LinePoint {
 /// Algorithms 3.5 and 3.6 of Nocedal and Wright, with PyTorch's constants and safeguards: widens an interval until it
 /// holds a point that meets the strong Wolfe conditions, and then narrows it, down to a width of `narrowest`. It
 /// probes at most `budget + 1` points.
-LinePoint strong_wolfe(const std::function<LinePoint(double)>& probe, const LinePoint& start, double t, double narrowest,
-                       std::int64_t budget);
+LinePoint strong_wolfe(const std::function<LinePoint(double)>& probe, const LinePoint& start, double t,
+                       double narrowest, std::int64_t budget);
 
 /// The largest magnitude among the elements, or 0 if there are none.
 inline double largest(const Tensor& x) { return x.numel() == 0 ? 0 : x.abs().max().item<double>(); }

@@ -23,7 +23,8 @@ struct Stop {
 };
 
 constexpr const char* lost_in_rounding = "further steps are lost in rounding";
-constexpr const char* no_way_down = "no step leads down, although the gradient is not zero: there may be a kink or a jump at x";
+constexpr const char* no_way_down =
+    "no step leads down, although the gradient is not zero: there may be a kink or a jump at x";
 
 /// Calls `solver.iterate()` until that gives a `Stop`. If the function has changed under the fit, that verdict is about
 /// another problem: so it goes on if `solver.restart_if_changed()`, a few times.

@@ -22,38 +22,78 @@ TEST_CASE("forward mode, and a model as a function") {
 TEST_CASE("the fitters and SSBroyden") {
   const Tensor y = xg::tensor({1.0, 3.0});
   const Tensor start = xg::tensor({0.0});
-  const optim::LeastSquaresResult fit = optim::least_squares(
-      [&](const Tensor& b) { return b - y; }, start,
-      optim::LeastSquaresOptions{.lower = {}, .upper = y[1], .ftol = 0, .xtol = 1e-10, .gtol = 1e-10, .loss = "linear", .f_scale = 1, .max_nfev = {}});
+  const optim::LeastSquaresResult fit = optim::least_squares([&](const Tensor& b) { return b - y; }, start,
+                                                             optim::LeastSquaresOptions{.lower = {},
+                                                                                        .upper = y[1],
+                                                                                        .ftol = 0,
+                                                                                        .xtol = 1e-10,
+                                                                                        .gtol = 1e-10,
+                                                                                        .loss = "linear",
+                                                                                        .f_scale = 1,
+                                                                                        .max_nfev = {}});
   SAME(xg::cat({fit.x, fit.fun, fit.jac.flatten(), fit.grad}), xg::tensor({2, 1, -1, 1, 1, 0}));
   SAME(fit.covariance(optim::CovarianceOptions{.absolute_sigma = false}), xg::tensor({{fit.cost}}));
   EXPECT(!fit.fixed.item<bool>());
   const optim::MinimizeResult best = optim::minimize(
-      xg::square, start + 5, optim::MinimizeOptions{.lower = y[0], .upper = {}, .maxcor = 30, .ftol = 0, .gtol = 0, .maxiter = 15000});
+      xg::square, start + 5,
+      optim::MinimizeOptions{.lower = y[0], .upper = {}, .maxcor = 30, .ftol = 0, .gtol = 0, .maxiter = 15000});
   const optim::FitResult& result = best;
   EXPECT(best.fun == 1 && best.jac.item<int>() == 2 && result.active_mask.item<int>() == -1);
   EXPECT(result.success && result.status == 1 && !result.message.empty() && result.nit * result.nfev * result.njev > 0);
 
-  const optim::SSBroydenOptions options{.lr = 1, .max_iter = 20, .max_eval = {}, .tolerance_grad = 0, .tolerance_change = 0, .maximize = false,
-      .master_weights = false, .skip_nonfinite = false, .max_grad_norm = {}, .stochastic_rounding = false};
+  const optim::SSBroydenOptions options{.lr = 1,
+                                        .max_iter = 20,
+                                        .max_eval = {},
+                                        .tolerance_grad = 0,
+                                        .tolerance_change = 0,
+                                        .maximize = false,
+                                        .master_weights = false,
+                                        .skip_nonfinite = false,
+                                        .max_grad_norm = {},
+                                        .stochastic_rounding = false};
   EXPECT(optim::SSBroyden({y}, optim::SSBroyden::Options(options)).name() == "SSBroyden");
 }
 
 TEST_CASE("more distributions") {
   using namespace xg::distributions;
   const Tensor one = xg::ones({1});
-  const MultivariateNormal joint(one, MultivariateNormalOptions{.covariance_matrix = {}, .precision_matrix = {}, .scale_tril = xg::eye(1)});
+  const MultivariateNormal joint(
+      one, MultivariateNormalOptions{.covariance_matrix = {}, .precision_matrix = {}, .scale_tril = xg::eye(1)});
   const Bernoulli coin(BernoulliOptions{.probs = {}, .logits = one});
   const Independent diagonal(Normal(one, 1), 1);
   const Distribution& any = diagonal;
-  for (const Tensor& x :
-       {LogNormal(1, 1).loc(), LogNormal(1, 1).scale(), LogNormal(1, 1).base_dist().stddev(), Uniform(1, 2).low(), Uniform(0, 1).high(),
-        Exponential(1).rate(), Laplace(1, 1).loc(), Laplace(1, 1).scale(), Gamma(1, 1).concentration(), Gamma(1, 1).rate(), Dirichlet(one).concentration(),
-        Beta(1, 1).concentration1(), Beta(1, 1).concentration0(), Beta(1, 1).dirichlet().mean().sum(), StudentT(1).df(), StudentT(1, 1).loc(), StudentT(1, 1, 1).scale(),
-        Poisson(1).rate(), joint.loc(), joint.scale_tril(), joint.covariance_matrix(), joint.precision_matrix(), coin.logits(), coin.probs().ceil(),
-        any.mean(), any.variance(), diagonal.base_dist().icdf(one / 2), diagonal.base_dist().cdf(one) * 2, kl_divergence(any, any) + 1}) {
+  for (const Tensor& x : {LogNormal(1, 1).loc(),
+                          LogNormal(1, 1).scale(),
+                          LogNormal(1, 1).base_dist().stddev(),
+                          Uniform(1, 2).low(),
+                          Uniform(0, 1).high(),
+                          Exponential(1).rate(),
+                          Laplace(1, 1).loc(),
+                          Laplace(1, 1).scale(),
+                          Gamma(1, 1).concentration(),
+                          Gamma(1, 1).rate(),
+                          Dirichlet(one).concentration(),
+                          Beta(1, 1).concentration1(),
+                          Beta(1, 1).concentration0(),
+                          Beta(1, 1).dirichlet().mean().sum(),
+                          StudentT(1).df(),
+                          StudentT(1, 1).loc(),
+                          StudentT(1, 1, 1).scale(),
+                          Poisson(1).rate(),
+                          joint.loc(),
+                          joint.scale_tril(),
+                          joint.covariance_matrix(),
+                          joint.precision_matrix(),
+                          coin.logits(),
+                          coin.probs().ceil(),
+                          any.mean(),
+                          any.variance(),
+                          diagonal.base_dist().icdf(one / 2),
+                          diagonal.base_dist().cdf(one) * 2,
+                          kl_divergence(any, any) + 1}) {
     SAME(x.flatten(), one);
   }
   SAME(any.log_prob(any.rsample() * 0 + any.sample() * 0 + 1), 0.5 - any.entropy());
-  EXPECT(any.has_rsample() && any.batch_shape().empty() && any.event_shape() == one.shape() && any.name() == std::string("Independent"));
+  EXPECT(any.has_rsample() && any.batch_shape().empty() && any.event_shape() == one.shape() &&
+         any.name() == std::string("Independent"));
 }

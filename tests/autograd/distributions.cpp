@@ -1,5 +1,6 @@
 #include <cmath>
 #include <map>
+#include <xgrad/autograd/compile.hpp>
 
 #include "support/check.hpp"
 
@@ -11,7 +12,8 @@ using xg::tensor;
 namespace {
 
 using Pointer = std::shared_ptr<Distribution>;
-#define KIND(...) [](const Tensor& a, const Tensor& b) -> Pointer { return std::shared_ptr<Distribution>(new __VA_ARGS__); }
+#define KIND(...) \
+  [](const Tensor& a, const Tensor& b) -> Pointer { return std::shared_ptr<Distribution>(new __VA_ARGS__); }
 
 Tensor matrix(const Tensor& a) { return a.mT().matmul(a) / 50 + xg::eye(3, {.dtype = a.dtype()}); }
 
@@ -59,18 +61,24 @@ TEST_CASE("distributions match PyTorch in draws, densities, moments and gradient
       const Tensor wanted = xg::from_vector(test::numbers(expected[what]["values"]));
       INFO(found << " and not " << wanted);
       CHECK(std::vector<double>(found.shape().begin(), found.shape().end()) == test::numbers(expected[what]["shape"]));
-      CHECK(found.flatten().to(xg::float64).allclose(wanted, {.rtol = tolerance, .atol = tolerance, .equal_nan = true}));
+      CHECK(
+          found.flatten().to(xg::float64).allclose(wanted, {.rtol = tolerance, .atol = tolerance, .equal_nan = true}));
     };
     const Pointer p = kind.second(a, b);
     Tensor x;
     xg::manual_seed(7);
-    check("float32", [&] { return kind.second(a.to(xg::float32), b.to(xg::float32))->sample({3}); }, 2e-5);
-    check("sample", [&] { return x = p->sample({2}); }, 1e-7);
-    check("log_prob", [&] { return p->log_prob(x); }, 1e-7);
-    check("log_prob gradient", [&] { return gradient(p->log_prob(x)); }, 1e-6);
+    check(
+        "float32", [&] { return kind.second(a.to(xg::float32), b.to(xg::float32))->sample({3}); }, 2e-5);
+    check(
+        "sample", [&] { return x = p->sample({2}); }, 1e-7);
+    check(
+        "log_prob", [&] { return p->log_prob(x); }, 1e-7);
+    check(
+        "log_prob gradient", [&] { return gradient(p->log_prob(x)); }, 1e-6);
     // PyTorch only approximates the gradient of a gamma or a beta number.
     const bool is_implicit = std::string("Gamma Beta Dirichlet StudentT").find(kind.first) != std::string::npos;
-    check("rsample gradient", [&] { return gradient(p->rsample({2})); }, is_implicit ? 3e-3 : 1e-9);
+    check(
+        "rsample gradient", [&] { return gradient(p->rsample({2})); }, is_implicit ? 3e-3 : 1e-9);
     check("entropy", [&] { return p->entropy(); });
     check("kl", [&] { return kl_divergence(*p, *kind.second(a + 0.5, b * 1.5)); });
     check("mean", [&] { return p->mean(); });
@@ -97,6 +105,29 @@ TEST_CASE("the gradients of gamma and beta numbers match closed forms") {
     CHECK(distance(slope(Gamma(c, 1).rsample({4000}), c) / 4000, {1}) < 0.2 / std::sqrt(1 + 20 * concentration));
   }
   CHECK_ERROR("no second derivative", xg::hessian([](const Tensor& c) { return Gamma(c, 1).rsample(); }, tensor(2.0)));
+}
+
+TEST_CASE("a compiled function draws, differentiates and checks as the distributions do") {
+  const Tensor b = tensor({2.0, 0.7, 1.2}, {.dtype = xg::float64});
+  for (const auto& kind : kinds) {
+    INFO(kind.first);
+    const auto tangent = [&](const Tensor& at) {
+      const auto surprise = [&](const Tensor& a) {
+        const Pointer p = kind.second(a, b);
+        return p->log_prob(p->has_rsample() ? p->rsample({2}) : p->sample({2}));
+      };
+      return xg::jvp(surprise, at, at).product;
+    };
+    const auto compiled = xg::compile(tangent);
+    compiled(b.repeat({2, 1}));
+    const Tensor a = b * tensor({{3.0}, {9.0}});
+    xg::manual_seed(3);
+    const Tensor replayed = compiled(a);
+    xg::manual_seed(3);
+    CHECK(distance(replayed, tangent(a)) < 1e-12);
+    CHECK(compiled.replays() == 1);
+    CHECK_ERROR(" must ", compiled(a * NAN));
+  }
 }
 
 TEST_CASE("distributions hold at the edges of their parameters") {

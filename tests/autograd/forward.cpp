@@ -16,7 +16,8 @@ const xg::DerivativeOptions forward{.strategy = "forward-mode"};
 /// Its formula is computed outside the graph.
 Tensor opaque_square(const Tensor& x) {
   Tensor y = x.detach().square();
-  xg::record("opaque", y, {x}, {x}, [](xg::Backward& pass) { pass.give(0, (2 * pass.saved(0) * pass.grad()).detach()); });
+  xg::record("opaque", y, {x}, {x},
+             [](xg::Backward& pass) { pass.give(0, (2 * pass.saved(0) * pass.grad()).detach()); });
   return y;
 }
 
@@ -66,9 +67,13 @@ TEST_CASE("both strategies give one Jacobian, and forward mode nests") {
   CHECK(distance(xg::jacobian(map, x, forward), xg::jacobian(map, x)) < 1e-14);
   CHECK(distance(xg::hessian(sum, x, forward), xg::hessian(sum, x)) < 1e-13);
 
-  const auto tangent = [&](const std::vector<Tensor>& in) { return xg::jvp(map, in[0], in[1], {.create_graph = true}).product; };
+  const auto tangent = [&](const std::vector<Tensor>& in) {
+    return xg::jvp(map, in[0], in[1], {.create_graph = true}).product;
+  };
   CHECK(xg::gradcheck(tangent, {x, x.detach().t().clone().requires_grad_()}));
-  const auto slope = [](const Tensor& p) { return xg::jvp(xg::sin, p, xg::ones_like(p), {.create_graph = true}).product; };
+  const auto slope = [](const Tensor& p) {
+    return xg::jvp(xg::sin, p, xg::ones_like(p), {.create_graph = true}).product;
+  };
   CHECK(distance(xg::jvp(slope, x, xg::ones_like(x)).product, -x.sin()) < 1e-15);
   CHECK_FALSE((x.grad().defined() || xg::jvp(map, x, x).product.requires_grad()));
 }

@@ -80,7 +80,9 @@ TEST_CASE("an xtensor container is moved in or borrowed without a copy") {
   CHECK_ERROR("const", xg::borrow_xtensor(std::as_const(rows)).fill_(0));
   CHECK_ERROR("not float32", xg::borrow_xtensor(rows, {.dtype = xg::float32}));
   CHECK(xg::from_xtensor(rows).data_ptr<double>() != rows.data());
-  CHECK(xg::from_xtensor(xt::adapt(rows.data(), 6, xt::no_ownership(), std::vector<std::size_t>{6})).data_ptr<double>() != rows.data());
+  CHECK(
+      xg::from_xtensor(xt::adapt(rows.data(), 6, xt::no_ownership(), std::vector<std::size_t>{6})).data_ptr<double>() !=
+      rows.data());
 
   const double* memory = rows.data();
   CHECK(xg::from_xtensor(std::move(rows)).data_ptr<double>() == memory);

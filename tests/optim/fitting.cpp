@@ -17,7 +17,9 @@ const xg::TensorOptions wide{.dtype = xg::float64};
 using Function = std::function<Tensor(const Tensor&)>;
 
 Tensor vec(const std::vector<double>& values) { return xg::from_vector(values); }
-Tensor noise(std::int64_t count, int seed = 0) { return xg::randn({count}, {.generator = xg::Generator(seed), .dtype = xg::float64}); }
+Tensor noise(std::int64_t count, int seed = 0) {
+  return xg::randn({count}, {.generator = xg::Generator(seed), .dtype = xg::float64});
+}
 double relative_error(const Tensor& x, const Tensor& truth) { return (x / truth - 1).abs().max().item<double>(); }
 Tensor rosenbrock(const Tensor& x) {
   const Tensor head = x[{xg::Slice(0, -1)}];
@@ -38,7 +40,8 @@ const Tensor t = xg::linspace(0, 5, 40, wide);
 Tensor decay(const Tensor& b) { return b[0] * exp(-b[1] * t) + b[2]; }
 
 /// Both fitters must find `truth`.
-void check_both(const Function& residuals, const Tensor& start, const Tensor& truth, const Tensor& lower = {}, const Tensor& upper = {}) {
+void check_both(const Function& residuals, const Tensor& start, const Tensor& truth, const Tensor& lower = {},
+                const Tensor& upper = {}) {
   const optim::FitResult fits[] = {optim::least_squares(residuals, start, {.lower = lower, .upper = upper}),
                                    optim::minimize(squares_of(residuals), start, {.lower = lower, .upper = upper})};
   for (const optim::FitResult& fit : fits) {
@@ -59,10 +62,15 @@ TEST_CASE("least_squares finds eight digits of badly scaled problems from afar")
   const Case cases[] = {
       {decay, vec({3, 1.3, 0.5}), vec({100, 0.01, -20}), 0.1},
       {[](const Tensor& b) { return b[0] * (1 - exp(-b[1] * 2 * t)); }, vec({200, 0.5}), vec({1, 1}), 10},
-      {[](const Tensor& b) { return b[0] * exp(b[1] / (50 + 15 * t + b[2])); }, vec({0.006, 6000, 340}), vec({1, 1e5, 1e4}), 2},
-      {[](const Tensor& b) { return decay(b * vec({1e30, 1e-20, 1})); }, vec({3e-30, 1e20, 0.5}), vec({1e-30, 3e20, 0}), 0.1},
-      {[](const Tensor& b) { return b[0] / (1 + pow(t / b[1], b[2])); }, vec({5, 2, 0.7}), vec({1, 1, 0.5}), 0.01},  // 0 * inf
-      {[](const Tensor& b) { return b[0] * log(t + b[1]); }, vec({2, 0.01}), vec({1, 3}), 0.01}};                  // meets NaN
+      {[](const Tensor& b) { return b[0] * exp(b[1] / (50 + 15 * t + b[2])); }, vec({0.006, 6000, 340}),
+       vec({1, 1e5, 1e4}), 2},
+      {[](const Tensor& b) {
+         return decay(b * vec({1e30, 1e-20, 1}));
+       },
+       vec({3e-30, 1e20, 0.5}), vec({1e-30, 3e20, 0}), 0.1},
+      {[](const Tensor& b) { return b[0] / (1 + pow(t / b[1], b[2])); }, vec({5, 2, 0.7}), vec({1, 1, 0.5}),
+       0.01},                                                                                      // 0 * inf
+      {[](const Tensor& b) { return b[0] * log(t + b[1]); }, vec({2, 0.01}), vec({1, 3}), 0.01}};  // meets NaN
   for (const Case& each : cases) {
     // The Jacobian of the fifth is NaN at t = 0.
     const Tensor slopes = xg::jacobian(each.model, each.truth);
@@ -86,11 +94,13 @@ TEST_CASE("the covariance of a line is the textbook's") {
   const Tensor slope = ((t - t.mean()) * y).sum() / spread;
   const Tensor variance = (y - y.mean() - slope * (t - t.mean())).square().sum() / 38;
   const Tensor unit = xg::stack({t.square().mean(), -t.mean(), -t.mean(), xg::ones({}, wide)}).view({2, 2}) / spread;
-  CHECK((fit.x.shape() == xg::Shape{1, 2} && fit.fun.shape() == xg::Shape{8, 5} && fit.jac.shape() == xg::Shape{40, 2}));
+  CHECK(
+      (fit.x.shape() == xg::Shape{1, 2} && fit.fun.shape() == xg::Shape{8, 5} && fit.jac.shape() == xg::Shape{40, 2}));
   CHECK(distance(fit.covariance(), variance * unit) < 1e-14);
   CHECK(distance(fit.covariance({.absolute_sigma = true}), unit) < 1e-14);
 
-  const auto pinned = optim::least_squares(line, xg::zeros({1, 2}, wide), {.lower = vec({0, -INFINITY}), .upper = vec({0, INFINITY})});
+  const auto pinned =
+      optim::least_squares(line, xg::zeros({1, 2}, wide), {.lower = vec({0, -INFINITY}), .upper = vec({0, INFINITY})});
   CHECK(distance(pinned.covariance(), {0, 0, 0, 2 * pinned.cost / 39 / t.dot(t).item<double>()}) < 1e-14);
 }
 
@@ -113,7 +123,8 @@ TEST_CASE("bounded fits meet the conditions of optimality, and never look outsid
   }
   check_both(rosenbrock, vec({-1.2, 1}), vec({0.5, 0.25}), {}, vec({0.5, 2}));
   check_both(rosenbrock, xg::zeros({20}, wide), xg::ones({20}, wide));
-  CHECK(distance(optim::minimize(xg::square, xg::tensor(9.0), {.lower = xg::tensor(1), .upper = xg::tensor(2)}).x, {1}) == 0);
+  CHECK(distance(optim::minimize(xg::square, xg::tensor(9.0), {.lower = xg::tensor(1), .upper = xg::tensor(2)}).x,
+                 {1}) == 0);
 }
 
 TEST_CASE("robust losses minimise their formulas, and see through outliers") {
@@ -147,7 +158,9 @@ TEST_CASE("fitters are right on branches, host reads, changing state and opaque 
   const Tensor truth = vec({3, 1.5}), start = vec({0.2, 0.1});
   const Tensor data = simulate(truth, 1);
   check_both([&](const Tensor& b) { return simulate(b, 1) - data; }, start, truth);
-  check_both([&](const Tensor& b) { return simulate(b, 1) - data * (b[0].item<double>() < 1 ? 2 - b[0] : xg::ones({})); }, start, truth);
+  check_both(
+      [&](const Tensor& b) { return simulate(b, 1) - data * (b[0].item<double>() < 1 ? 2 - b[0] : xg::ones({})); },
+      start, truth);
   for (const int turn : {2, 5, 9}) {
     int calls = 0;
     const Function changing = [&](const Tensor& b) { return simulate(b, ++calls > turn ? 2 : 1) - data; };
@@ -169,14 +182,32 @@ TEST_CASE("fitters are right on branches, host reads, changing state and opaque 
   }
 }
 
+TEST_CASE("a long run of small ops is compiled, and the function is then called only for its values") {
+  int differentiated = 0;
+  const Tensor first = xg::ones({}, wide);
+  const auto simulate = [&](const Tensor& rates) {
+    differentiated += rates.requires_grad() ? 1 : 0;
+    Tensor u = first;
+    std::vector<Tensor> path;
+    for (int i = 0; i < 100; ++i) path.push_back(u = u + 0.05 * rates[0] * u * (1 - u / rates[1]));
+    return xg::stack(path);
+  };
+  const Tensor data = simulate(vec({1.2, 9}));
+  check_both([&](const Tensor& b) { return simulate(b) - data; }, vec({0.5, 3}), vec({1.2, 9}));
+  CHECK(differentiated == 4);  // for each fitter, the first Jacobian and the recording
+}
+
 TEST_CASE("fitters say what is wrong") {
   const Tensor start = vec({1, 1, 1});
   const auto residuals = [](const Tensor& b) { return decay(b) - 2 * exp(-t / 2) - noise(40) / 100; };
-  CHECK_ERROR("the start gives NaN or an infinity: residual [0] is", optim::least_squares([](const Tensor& b) { return log(t - b[0]); }, start));
+  CHECK_ERROR("the start gives NaN or an infinity: residual [0] is",
+              optim::least_squares([](const Tensor& b) { return log(t - b[0]); }, start));
   CHECK_ERROR("the start gives NaN", optim::minimize([](const Tensor& b) { return sqrt(-b.sum()); }, start));
   CHECK_ERROR("x[1] is nan", optim::least_squares(residuals, vec({1, NAN, 1})));
-  CHECK_ERROR("bounds of x[2] are crossed", optim::minimize(squares_of(residuals), start, {.lower = vec({0, 0, 3}), .upper = xg::tensor(2)}));
-  CHECK_ERROR("outside the bounds: x[0] is 1, and not in [2, inf]", optim::least_squares(residuals, start, {.lower = xg::tensor(2)}));
+  CHECK_ERROR("bounds of x[2] are crossed",
+              optim::minimize(squares_of(residuals), start, {.lower = vec({0, 0, 3}), .upper = xg::tensor(2)}));
+  CHECK_ERROR("outside the bounds: x[0] is 1, and not in [2, inf]",
+              optim::least_squares(residuals, start, {.lower = xg::tensor(2)}));
   CHECK_ERROR("shape [2], which does not broadcast", optim::least_squares(residuals, start, {.upper = vec({2, 2})}));
   CHECK_ERROR("loss must be one of", optim::least_squares(residuals, start, {.loss = "l1"}));
   CHECK_ERROR("must return one element", optim::minimize(residuals, start));
@@ -185,7 +216,8 @@ TEST_CASE("fitters say what is wrong") {
   const auto product = optim::least_squares([](const Tensor& b) { return b[0] * b[2] * t + b[1] - noise(40); }, start);
   CHECK_THAT(product.message, ContainsSubstring("the data cannot determine x[0], x[2]:"));
   CHECK_ERROR("cannot determine x[0], x[2]:", product.covariance());
-  CHECK_ERROR("cannot determine x[1]:", optim::least_squares([](const Tensor& b) { return b[0] * t + b[2] - noise(40); }, start).covariance());
+  CHECK_ERROR("cannot determine x[1]:",
+              optim::least_squares([](const Tensor& b) { return b[0] * t + b[2] - noise(40); }, start).covariance());
   CHECK_ERROR("cannot determine", optim::least_squares([](const Tensor& b) { return b.sum(); }, start).covariance());
   CHECK_ERROR("3 residuals for 3 parameters", optim::least_squares(xg::sin, start).covariance());
 
@@ -197,7 +229,9 @@ TEST_CASE("fitters say what is wrong") {
   check_failure(optim::minimize(squares_of(residuals), start, {.maxiter = 2}), "maxiter");
   check_failure(optim::minimize([](const Tensor& b) { return b.sum(); }, start), "no minimum");
   check_failure(optim::least_squares([](const Tensor& b) { return 1 + abs(b - 0.3); }, start), "kink");
-  check_failure(optim::minimize([](const Tensor& b) { return (b - 5).square() + (b.item<double>() < 2 ? 0 : 99); }, start[0]), "jump");
+  check_failure(
+      optim::minimize([](const Tensor& b) { return (b - 5).square() + (b.item<double>() < 2 ? 0 : 99); }, start[0]),
+      "jump");
   check_failure(optim::least_squares([](const Tensor& b) { return b + xg::rand_like(b); }, start), "random");
 }
 
@@ -218,7 +252,9 @@ TEST_CASE("SSBroyden ends far below LBFGS on a small network, and solves problem
   };
   const double broyden = final_loss([](auto p) { return optim::make("SSBroyden", p, {{"max_iter", 600}}); });
   const double lbfgs = final_loss([](auto p) {
-    return optim::make("LBFGS", p, {{"max_iter", 600}, {"tolerance_grad", 0}, {"tolerance_change", 0}, {"line_search_fn", "strong_wolfe"}});
+    return optim::make(
+        "LBFGS", p,
+        {{"max_iter", 600}, {"tolerance_grad", 0}, {"tolerance_change", 0}, {"line_search_fn", "strong_wolfe"}});
   });
   CHECK(broyden < 1e-11);
   CHECK(broyden < lbfgs / 100);
@@ -258,7 +294,8 @@ TEST_CASE("a model is a function of its parameters") {
   CHECK_ERROR("shape [8], but it has shape [40]", nn::vector_to_parameters(t, model.parameters()));
   CHECK(distance(model(x), before) == 0);
 
-  const auto fit = optim::least_squares([&](const Tensor& p) { return nn::functional_call(model, p, x) - 1.1 * before; }, own);
+  const auto fit =
+      optim::least_squares([&](const Tensor& p) { return nn::functional_call(model, p, x) - 1.1 * before; }, own);
   nn::vector_to_parameters(fit.x, model.parameters());
   CHECK(distance(model(x) - 1.1 * before, fit.fun) == 0);
   CHECK((fit.cost < 1e-3 && !model.parameters()[0].grad().defined()));
@@ -267,5 +304,8 @@ TEST_CASE("a model is a function of its parameters") {
     Tensor gain = register_parameter("gain", xg::ones({}));
     Tensor forward(const Tensor& a, double b) const { return gain * a + b; }
   } copying;
-  CHECK_THAT(test::warnings_of([&] { nn::functional_call(copying, {{"gain", xg::zeros({})}}, x, 1.0); }), ContainsSubstring("own 'gain'"));
+  CHECK_THAT(test::warnings_of([&] {
+               nn::functional_call(copying, {{"gain", xg::zeros({})}}, x, 1.0);
+             }),
+             ContainsSubstring("own 'gain'"));
 }

@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$1"
 
-pattern='\bas<|(\.|->)data\b([^(]|$)|data_ptr|to_vector|parallel_for|visit_(dtype|real|lanes)|mem(cpy|set)'
+pattern='\bas<|(\.|->)data\b([^(]|$)|data_ptr|\bto_vector|parallel_for|visit_(dtype|real|lanes)|mem(cpy|set)'
 pattern+='|for \(.*numel|kernels/(cpu|simd)/|internal/(convert|twister)'
 
 # Each exception is a file, and what it may use.
@@ -15,6 +15,7 @@ exceptions=(
   'autograd/ops/rearrange.cpp:.*to_vector'                          # repeat_interleave's counts give its shape
   'autograd/tools/print.cpp:.*(to_vector|numel)'                      # prints
   'autograd/tools/gradcheck.cpp:.*(data_ptr|to_vector|numel)'       # nudges one element at a time
+  'autograd/tools/derivatives.cpp:.*i < like\.numel'               # one pass for each row or column of a Jacobian
 )
 
 found=$(grep -rnE "$pattern" autograd nn | grep -vE '^[^:]+:[0-9]+:\s*//')
