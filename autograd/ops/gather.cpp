@@ -119,6 +119,7 @@ Tensor put_reduce(Reducer reducer, const Tensor& x, const Slices& slices, const 
 
 /// The product with the zeros set aside. Where there is just one, it is multiplied in again, and so gets its gradient.
 Tensor put_product(const Tensor& x, const Slices& slices, const Tensor& values) {
+  if (!x.requires_grad() && !values.requires_grad()) return put_reduce(Reducer::prod, x, slices, values);
   const auto summed = [&](const auto& f) { return put_sum("scatter_reduce", f(x), slices, f(values)); };
   const Tensor count = summed([](const Tensor& of) { return (of == 0).to(int64); });
   const Tensor zero = summed([](const Tensor& of) { return where(of == 0, of, 0); });

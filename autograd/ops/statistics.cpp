@@ -32,8 +32,7 @@ Tensor distances_by_product(const Tensor& a, const Tensor& b) {
 }  // namespace
 
 Tensor nansum(const Tensor& x, const Dims& dims, bool keepdim) {
-  array("nansum", x);
-  return x.masked_fill(x.isnan(), 0).sum(dims, keepdim);
+  return sum(is_floating_point(array("nansum", x).dtype) ? x.masked_fill(x.isnan(), 0) : x, dims, keepdim);
 }
 
 Tensor nanmean(const Tensor& x, const Dims& dims, bool keepdim) {
