@@ -3,6 +3,7 @@
 #include <xgrad/autograd/factories.hpp>
 #include <xgrad/autograd/internal/view.hpp>
 #include <xgrad/nn/internal/tree.hpp>
+#include <xgrad/tensor/kernels/sparse.hpp>
 
 namespace xgrad::nn {
 
@@ -170,7 +171,10 @@ void Module::requires_grad_(bool requires_grad) {
 void Module::zero_grad(bool set_to_none) {
   ModuleTree::find_parameter(*this, [set_to_none](const Tensor& parameter) {
     const Tensor gradient = parameter.grad();
-    if (gradient.defined()) parameter.set_grad(set_to_none ? Tensor() : gradient.detach().zero_());
+    if (!gradient.defined()) return false;
+    if (!set_to_none) check_writable("zero_grad", detail::array(gradient));
+    if (!set_to_none) detail::kernels::clear_rows(detail::array(gradient));
+    parameter.set_grad(set_to_none ? Tensor() : gradient.detach());
     return false;
   });
 }

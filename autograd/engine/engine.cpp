@@ -7,8 +7,10 @@
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/autograd/internal/anomaly.hpp>
 #include <xgrad/autograd/internal/hooks.hpp>
+#include <xgrad/autograd/internal/sparse.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
 #include <xgrad/tensor/internal/locks.hpp>
+#include <xgrad/tensor/kernels/sparse.hpp>
 
 namespace xgrad {
 namespace detail {
@@ -30,7 +32,10 @@ Ref<Vertex> vertex_of(const char* op, const char* role, const Tensor& x) {
   return Ref<Vertex>(self.node ? static_cast<Vertex*>(self.node.get()) : &self);
 }
 
-void add_into(const Array& total, const Array& term) { kernels::apply(Op::add, total.dtype, total, {total, term}); }
+void add_into(const Array& total, const Array& term) {
+  if (used_rows(term) != nullptr && term.dtype == total.dtype) return kernels::add_table(total, term);
+  kernels::apply(Op::add, total.dtype, total, {total, term});
+}
 
 /// The gradient as a tensor that shares its memory with no other.
 Tensor owned(Tensor gradient) { return is_exclusive(gradient) ? std::move(gradient) : gradient.clone(); }
@@ -196,6 +201,8 @@ class Engine {
 
   bool wants(Vertex* vertex) { return vertex != nullptr && (!has_targets_ || slot_of(*vertex).is_wanted); }
 
+  bool has_gradient(Vertex& vertex) { return slot_of(vertex).gradient.defined(); }
+
   void add(Vertex& vertex, Tensor gradient) {
     Tensor& total = open(vertex);
     if (!total.defined()) {
@@ -350,6 +357,10 @@ const Shape& input_shape(const Backward& pass, std::size_t input) {
 
 bool may_bypass_views_of(const Backward& pass, std::size_t input) {
   return Engine::of(pass).may_bypass_views_of(Engine::input(Engine::node_of(pass), input));
+}
+
+bool has_gradient(const Backward& pass, std::size_t input) {
+  return Engine::of(pass).has_gradient(*Engine::input(Engine::node_of(pass), input));
 }
 
 void make_gradient_contiguous(Backward& pass) {

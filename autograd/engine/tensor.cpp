@@ -3,6 +3,7 @@
 #include <xgrad/autograd/internal/hooks.hpp>
 #include <xgrad/autograd/internal/view.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
+#include <xgrad/tensor/kernels/sparse.hpp>
 
 namespace xgrad {
 
@@ -46,6 +47,7 @@ void* Tensor::address(DType dtype, bool writable) const {
   const Array& x = array("data_ptr", *this);
   if (dtype != x.dtype) fail("data_ptr: the tensor is {}, not {}", x.dtype, dtype);
   if (writable) check_not_read_only("data_ptr, unless it is to const", x);
+  if (writable) forget_used_rows(x);
   return x.data;
 }
 

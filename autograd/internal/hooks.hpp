@@ -4,6 +4,8 @@
 
 namespace xgrad::detail {
 
+struct SpareTables;
+
 /// What users have attached to a vertex of the graph.
 struct Hooks {
   std::vector<std::pair<std::int64_t, std::function<Tensor(const Tensor&)>>> functions;
@@ -11,6 +13,8 @@ struct Hooks {
   /// For `retain_grad`: a node cannot own its tensor, so both point to the tensor's hooks, which hold the gradient.
   std::weak_ptr<Hooks> retainer;
   Tensor retained;
+  /// For a leaf that gets sparse gradients: the memory of those that have been dropped.
+  std::shared_ptr<SpareTables> spare_gradients;
 };
 
 inline Hooks& hooks_of(Vertex& vertex) {

@@ -1,5 +1,5 @@
 #include <xgrad/autograd/autograd.hpp>
-#include <xgrad/autograd/internal/slices.hpp>
+#include <xgrad/autograd/internal/sparse.hpp>
 #include <xgrad/nn/functional/embedding.hpp>
 
 namespace xgrad::nn {
@@ -19,8 +19,9 @@ Tensor embedding(const Tensor& indices, const Tensor& weight, const EmbeddingFun
     fail("embedding: padding_idx {} is out of range [{}, {}]", padding, -count, count - 1);
   }
   const Tensor flat = indices.flatten();
-  Tensor rows = take("embedding", weight,
-                     {{0, 1}, checked_positions({.op = "embedding", .size = count, .names_last = true}, flat)});
+  const Array positions = checked_positions({.op = "embedding", .size = count, .names_last = true}, flat);
+  Tensor rows =
+      options.sparse ? take_sparse("embedding", weight, positions) : take("embedding", weight, {{0, 1}, positions});
   if (options.padding_idx && rows.requires_grad()) {
     rows = where((flat == (padding < 0 ? padding + count : padding)).unsqueeze(1), rows.detach(), rows);
   }
