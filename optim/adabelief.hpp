@@ -15,10 +15,11 @@ struct AdaBeliefOptions {
   std::optional<double> max_grad_norm{};
   /// Starts as momentum SGD and then damps the step, as `RAdam` does. The authors' code has it on.
   bool rectify = false;
+  bool caution = false, stochastic_rounding = false;
 };
 
 namespace detail {
-struct AdaBeliefRule {
+struct AdaBeliefRule : Cautious {
   static constexpr const char* name = "AdaBelief";
   using Options = AdaBeliefOptions;
   static Fields fields(Options& o) { return adam_fields(o, {{"rectify", o.rectify}}); }
@@ -27,7 +28,8 @@ struct AdaBeliefRule {
   double beta1, beta2, eps, shrink, step_size, root_scale;
   bool adaptive = true;
   AdaBeliefRule(const Options& o, std::int64_t step)
-      : beta1(o.betas[0]),
+      : Cautious(o.caution),
+        beta1(o.betas[0]),
         beta2(o.betas[1]),
         eps(o.eps),
         shrink(1 - o.lr * o.weight_decay),
@@ -41,10 +43,12 @@ struct AdaBeliefRule {
   }
 
   template <class P>
-  void update(P& p, P g, P& m, P& v) const {
+  P update(P& p, P g, P& m, P& v) const {
     m = lerp(m, g, 1 - beta1);
     v = beta2 * v + (1 - beta2) * (g - m) * (g - m) + eps;
-    p = shrink * p - (adaptive ? step_size * m / (sqrt(v) * root_scale + eps) : step_size * m);
+    const P move = step_size * masked(m, g);
+    p = shrink * p - (adaptive ? move / (sqrt(v) * root_scale + eps) : move);
+    return m * g;
   }
 };
 extern template const RuleTable& rule_table<AdaBeliefRule>();

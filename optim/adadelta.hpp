@@ -12,6 +12,7 @@ struct AdadeltaOptions {
   double weight_decay = 0;
   bool maximize = false, master_weights = false, skip_nonfinite = false;
   std::optional<double> max_grad_norm{};
+  bool stochastic_rounding = false;
 };
 
 namespace detail {

@@ -15,6 +15,7 @@ struct AdafactorOptions {
   double weight_decay = 0;
   bool maximize = false, master_weights = false, skip_nonfinite = false;
   std::optional<double> max_grad_norm{};
+  bool stochastic_rounding = false;
 };
 
 /// Adafactor (Shazeer and Stern, 2018), as PyTorch has it. For a matrix it keeps one second moment for each row and

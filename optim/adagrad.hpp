@@ -13,6 +13,7 @@ struct AdagradOptions {
   double eps = 1e-10;
   bool maximize = false, master_weights = false, skip_nonfinite = false;
   std::optional<double> max_grad_norm{};
+  bool stochastic_rounding = false;
 };
 
 namespace detail {
@@ -27,6 +28,9 @@ struct AdagradRule {
             {"eps", o.eps, non_negative}};
   }
   static StateLayout state(const Options& o) { return {{"sum", o.initial_accumulator_value}}; }
+  static UnusedRows unused_rows(const Options& o) {
+    return o.weight_decay == 0 ? UnusedRows::unchanged : UnusedRows::updated;
+  }
 
   double lr, eps, decay;
   AdagradRule(const Options& o, std::int64_t step)

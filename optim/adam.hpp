@@ -17,12 +17,13 @@ struct AdamOptions {
   bool decoupled_weight_decay = false;
   bool master_weights = false, skip_nonfinite = false;
   std::optional<double> max_grad_norm{};
+  bool caution = false, stochastic_rounding = false;
 };
 
 namespace detail {
 
 /// The update that Adam and its close kin share.
-struct AdamUpdate {
+struct AdamUpdate : Cautious {
   enum class Decay : std::uint8_t { none, in_gradient, before, after };
 
   static StateLayout state(const auto& o) {
@@ -33,7 +34,8 @@ struct AdamUpdate {
   Decay decays;
   bool amsgrad;
   AdamUpdate(const auto& o, std::int64_t step, Decay when, bool use_max = false, bool eps_hat = false)
-      : beta1(o.betas[0]),
+      : Cautious(o.caution),
+        beta1(o.betas[0]),
         beta2(o.betas[1]),
         eps(o.eps),
         decay(when == Decay::in_gradient ? o.weight_decay : o.lr * o.weight_decay),
@@ -46,13 +48,14 @@ struct AdamUpdate {
   }
 
   template <class P>
-  void update(P& p, P g, P& m, P& v, P& v_max) const {
+  P update(P& p, P g, P& m, P& v, P& v_max) const {
     if (decays == Decay::in_gradient) g += decay * p;
     m = lerp(m, g, 1 - beta1);
     v = beta2 * v + (1 - beta2) * g * g;
     v_max = amsgrad ? max(v_max, v) : v;
-    p = shrink * p - step_size * m / (sqrt(v_max) * root_scale + eps);
+    p = shrink * p - step_size * masked(m, g) / (sqrt(v_max) * root_scale + eps);
     if (decays == Decay::after) p -= decay * p;
+    return m * g;
   }
 };
 

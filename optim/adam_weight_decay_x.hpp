@@ -16,6 +16,7 @@ struct AdamWeightDecayXOptions {
   std::function<bool(const std::string& name, const Tensor& param)> filter{};
   bool maximize = false, master_weights = false, skip_nonfinite = false;
   std::optional<double> max_grad_norm{};
+  bool caution = false, stochastic_rounding = false;
 };
 
 namespace detail {

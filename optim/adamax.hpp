@@ -12,10 +12,11 @@ struct AdamaxOptions {
   double weight_decay = 0;
   bool maximize = false, master_weights = false, skip_nonfinite = false;
   std::optional<double> max_grad_norm{};
+  bool caution = false, stochastic_rounding = false;
 };
 
 namespace detail {
-struct AdamaxRule {
+struct AdamaxRule : Cautious {
   static constexpr const char* name = "Adamax";
   using Options = AdamaxOptions;
   static Fields fields(Options& o) { return adam_fields(o); }
@@ -23,18 +24,20 @@ struct AdamaxRule {
 
   double beta1, beta2, eps, decay, step_size;
   AdamaxRule(const Options& o, std::int64_t step)
-      : beta1(o.betas[0]),
+      : Cautious(o.caution),
+        beta1(o.betas[0]),
         beta2(o.betas[1]),
         eps(o.eps),
         decay(o.weight_decay),
         step_size(o.lr / bias_correction(beta1, step)) {}
 
   template <class P>
-  void update(P& p, P g, P& m, P& u) const {
+  P update(P& p, P g, P& m, P& u) const {
     if (decay != 0) g += decay * p;
     m = lerp(m, g, 1 - beta1);
     u = max(beta2 * u, abs(g) + eps);
-    p -= step_size * m / u;
+    p -= step_size * masked(m, g) / u;
+    return m * g;
   }
 };
 extern template const RuleTable& rule_table<AdamaxRule>();

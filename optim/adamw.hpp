@@ -18,6 +18,7 @@ struct AdamWOptions {
   bool decay_after_step = false;
   bool master_weights = false, skip_nonfinite = false;
   std::optional<double> max_grad_norm{};
+  bool caution = false, stochastic_rounding = false;
 };
 
 namespace detail {

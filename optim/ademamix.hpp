@@ -15,10 +15,11 @@ struct AdEMAMixOptions {
   double weight_decay = 0;
   bool maximize = false, master_weights = false, skip_nonfinite = false;
   std::optional<double> max_grad_norm{};
+  bool caution = false, stochastic_rounding = false;
 };
 
 namespace detail {
-struct AdEMAMixRule {
+struct AdEMAMixRule : Cautious {
   static constexpr const char* name = "AdEMAMix";
   using Options = AdEMAMixOptions;
   static Fields fields(Options& o) {
@@ -34,7 +35,8 @@ struct AdEMAMixRule {
 
   double beta1, beta2, eps, beta3, shrink, of_m, of_slow, root_scale;
   AdEMAMixRule(const Options& o, std::int64_t step)
-      : beta1(o.betas[0]),
+      : Cautious(o.caution),
+        beta1(o.betas[0]),
         beta2(o.betas[1]),
         eps(o.eps),
         beta3(o.betas[2]),
@@ -50,11 +52,13 @@ struct AdEMAMixRule {
   }
 
   template <class P>
-  void update(P& p, P g, P& m, P& slow, P& v) const {
+  P update(P& p, P g, P& m, P& slow, P& v) const {
     m = lerp(m, g, 1 - beta1);
     v = beta2 * v + (1 - beta2) * g * g;
     slow = lerp(slow, g, 1 - beta3);
-    p = shrink * p - (of_m * m + of_slow * slow) / (sqrt(v) * root_scale + eps);
+    const P blend = of_m * m + of_slow * slow;
+    p = shrink * p - masked(blend, g) / (sqrt(v) * root_scale + eps);
+    return blend * g;
   }
 };
 extern template const RuleTable& rule_table<AdEMAMixRule>();

@@ -67,6 +67,7 @@ void ema_update_(TensorList targets, TensorList sources, double decay) {
 WeightAverage::WeightAverage(std::vector<Tensor> weights, const AverageOptions& options)
     : weights_(std::move(weights)), options_(options) {
   if (options.decay) detail::check_range("WeightAverage", "decay", *options.decay, zero_to_one);
+  if (options.warmup && !options.decay) fail("WeightAverage: warmup needs a decay");
   if (weights_.empty()) fail("WeightAverage: got no weights");
   for (const Tensor& weight : weights_) array("WeightAverage", weight);
 }
@@ -79,8 +80,10 @@ void WeightAverage::update() {
     const DType dtype = average_type(weights_[i]);
     if (count_ == 0 || averages[i].dtype() != dtype) averages[i] = detail::copy_as(averages[i], dtype);
   }
-  if (count_ > 0)
-    approach(averages, weights_, options_.decay ? 1 - *options_.decay : 1 / static_cast<double>(count_ + 1));
+  const auto count = static_cast<double>(count_);
+  double weight = options_.decay ? 1 - *options_.decay : 1 / (count + 1);
+  if (options_.warmup) weight = std::max(weight, 1 - (1 + count) / (10 + count));
+  if (count_ > 0) approach(averages, weights_, weight);
   averages_ = std::move(averages);
   ++count_;
 }

@@ -12,6 +12,8 @@ void ema_update_(TensorList targets, TensorList sources, double decay);
 struct AverageOptions {
   /// Set, the average is an exponential moving one (EMA). Unset, all updates weigh the same (SWA).
   std::optional<double> decay{};
+  /// After `n` updates the decay is at most `(1 + n) / (10 + n)`, so that a young average forgets the initial weights.
+  bool warmup = false;
 };
 
 /// A running average of a model's weights, in float32 or better. Give it the buffers too to average those.

@@ -40,13 +40,17 @@ void rewrite(const char* op, const PoolVector<const Array*>& grads, const Rule& 
   fused.reserve(grads.size());
   // `set_grad` can give two parameters one gradient, which is then rewritten once.
   PoolSet<std::tuple<std::uintptr_t, std::int64_t, std::int64_t>> seen;
+  PoolVector<const Array*> sparse;
   for (const Array* grad : grads) {
     check_writable(op, *grad);
     const auto start = reinterpret_cast<std::uintptr_t>(grad->data);
     if (!seen.emplace(start, grad->numel, detail::span(grad->shape, grad->strides)).second) continue;
-    fused.add(rule, *grad, *grad, {.grad_scale = scale});
+    const detail::RowList* rows = used_rows(*grad);
+    if (rows != nullptr) sparse.push_back(grad);
+    fused.add(rule, *grad, *grad, {.grad_scale = scale, .rows = rows});
   }
   fused.run();
+  for (const Array* grad : sparse) keep_used_rows(*grad);
 }
 
 }  // namespace

@@ -12,10 +12,11 @@ struct DiffGradOptions {
   double weight_decay = 0;
   bool maximize = false, master_weights = false, skip_nonfinite = false;
   std::optional<double> max_grad_norm{};
+  bool caution = false, stochastic_rounding = false;
 };
 
 namespace detail {
-struct DiffGradRule {
+struct DiffGradRule : Cautious {
   static constexpr const char* name = "DiffGrad";
   using Options = DiffGradOptions;
   static Fields fields(Options& o) { return adam_fields(o); }
@@ -23,19 +24,21 @@ struct DiffGradRule {
 
   double beta1, beta2, eps, decay, step_size;
   DiffGradRule(const Options& o, std::int64_t step)
-      : beta1(o.betas[0]),
+      : Cautious(o.caution),
+        beta1(o.betas[0]),
         beta2(o.betas[1]),
         eps(o.eps),
         decay(o.weight_decay),
         step_size(o.lr * std::sqrt(bias_correction(beta2, step)) / bias_correction(beta1, step)) {}
 
   template <class P>
-  void update(P& p, P g, P& m, P& v, P& previous) const {
+  P update(P& p, P g, P& m, P& v, P& previous) const {
     if (decay != 0) g += decay * p;
     m = lerp(m, g, 1 - beta1);
     v = beta2 * v + (1 - beta2) * g * g;
-    p -= step_size * m / ((sqrt(v) + eps) * (1 + exp(-abs(previous - g))));
+    p -= step_size * masked(m, g) / ((sqrt(v) + eps) * (1 + exp(-abs(previous - g))));
     previous = g;
+    return m * g;
   }
 };
 extern template const RuleTable& rule_table<DiffGradRule>();

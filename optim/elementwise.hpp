@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <new>
+#include <xgrad/optim/caution.hpp>
 #include <xgrad/optim/kernel.hpp>
 #include <xgrad/optim/optimizer.hpp>
 
@@ -25,6 +26,16 @@ Fields adam_fields(auto& o, const Fields& more = {}) {
   return fields;
 }
 
+/// What a rule does to the rows that a sparse gradient has not used, as its `unused_rows(options)` tells.
+enum class UnusedRows : std::uint8_t {
+  /// It updates them, as all rules do that have no such function.
+  updated,
+  /// A gradient of zero changes nothing, so the step may leave them out.
+  unchanged,
+  /// The step must leave them out, and also the rows of a dense gradient that are all zero.
+  skipped
+};
+
 /// Room for one step's coefficients.
 struct alignas(16) RuleStorage {
   std::array<std::byte, 256> bytes;
@@ -34,8 +45,10 @@ struct alignas(16) RuleStorage {
 struct RuleTable {
   OptionSet (*describe)(const void* options);
   StateLayout (*layout)(const AnyOptions& options);
-  void (*prepare)(RuleStorage& rule, const AnyOptions& options, std::int64_t step, Scalars& scalars);
-  RuleKernel (*kernel)(DType dtype);
+  /// Returns the rule if its caution is on, or else null.
+  Cautious* (*prepare)(RuleStorage& rule, const AnyOptions& options, std::int64_t step, Scalars& scalars);
+  RuleKernel (*kernel)(DType dtype, RulePass pass);
+  UnusedRows (*unused_rows)(const AnyOptions& options);
 };
 
 /// An `extern template` of this keeps a built-in rule's loops out of users' files.
@@ -48,15 +61,27 @@ const RuleTable& rule_table() {
   static constexpr RuleTable table{
       [](const void* options) { return OptionSet::of<Rule>(*static_cast<const Options*>(options)); },
       [](const AnyOptions& options) { return Rule::state(static_cast<const Typed&>(options).values); },
-      [](RuleStorage& rule, const AnyOptions& any, std::int64_t step, [[maybe_unused]] Scalars& scalars) {
+      [](RuleStorage& rule, const AnyOptions& any, std::int64_t step, [[maybe_unused]] Scalars& scalars) -> Cautious* {
+        [[maybe_unused]] Rule* made = nullptr;
         const Options& options = static_cast<const Typed&>(any).values;
         if constexpr (std::is_constructible_v<Rule, const Options&, std::int64_t, Scalars&>) {
-          new (&rule) Rule(options, step, scalars);
+          made = new (&rule) Rule(options, step, scalars);
         } else {
-          new (&rule) Rule(options, step);
+          made = new (&rule) Rule(options, step);
         }
+        if constexpr (std::derived_from<Rule, Cautious>) return made->caution_scale != 0 ? made : nullptr;
+        return nullptr;
       },
-      kernel_for<Rule>};
+      [](DType dtype, [[maybe_unused]] RulePass pass) {
+        if constexpr (std::derived_from<Rule, Cautious>) {
+          if (pass == RulePass::count) return kernel_for<Rule, RulePass::count>(dtype);
+        }
+        return kernel_for<Rule>(dtype);
+      },
+      []([[maybe_unused]] const AnyOptions& any) {
+        if constexpr (requires { &Rule::unused_rows; }) return Rule::unused_rows(static_cast<const Typed&>(any).values);
+        return UnusedRows::updated;
+      }};
   return table;
 }
 
@@ -91,9 +116,9 @@ class RuleDriver : public Optimizer {
 ///       void update(P& p, P g, P& velocity) const { velocity = beta * velocity + g; p -= lr * velocity; }
 ///     };
 ///
-/// `P` holds several elements. It has `+ - * /`, comparisons, `select(mask, a, b)`, `sqrt`, `exp`, `abs`, `sign`,
-/// `min`, `max` and `lerp`, all called without a namespace. The constructor may take `Scalars&` as a third argument.
-/// The buffers have the parameter's shape; for others, see `Tensorwise`.
+/// `P` holds several elements. It has `+ - * /`, comparisons, `select(mask, a, b)`, `sqrt`, `cbrt`, `exp`, `abs`,
+/// `sign`, `min`, `max` and `lerp`, all called without a namespace. The constructor may take `Scalars&` as a third
+/// argument. The buffers have the parameter's shape; for others, see `Tensorwise`.
 template <class Rule>
 class Elementwise : public detail::RuleDriver {
  public:

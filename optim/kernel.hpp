@@ -22,6 +22,8 @@ struct RuleOperands {
   /// Multiplies the gradient: for clipping, and negative to maximize.
   double grad_scale = 1;
   DType dtype = float32;
+  /// The seed of a 16-bit parameter's stochastic rounding, or 0 to round to nearest.
+  std::uint64_t rounding_key = 0;
 
   [[gnu::always_inline]] bool operator==(const RuleOperands&) const = default;
 };
@@ -36,14 +38,21 @@ concept Sums = Rule::sums;
 template <class Rule>
 concept ReadsOnly = Rule::reads_only;
 
+/// What a kernel does with its rule: it updates, or it writes nothing and counts where a `Cautious` rule's momentum
+/// agrees with the gradient.
+enum class RulePass : std::uint8_t { update, count };
+
 /// `T` is the type of the arithmetic, and `narrow` says that parameter and gradient have 16 bits.
-template <class Isa, class Rule, class T, bool narrow>
+template <class Isa, class Rule, class T, bool narrow, RulePass pass>
 struct RuleLoop {
   using P = Simd<T, Isa>;
   using Values = typename P::Values;
   using Shorts = SimdVector<std::uint16_t, P::lanes>;
   using Words = SimdVector<std::uint32_t, P::lanes>;
   static constexpr auto lanes = static_cast<std::int64_t>(P::lanes);
+
+  static constexpr bool counts = pass == RulePass::count;
+  static constexpr bool writes_param = !counts && !ReadsOnly<Rule>;
 
   /// How many buffers the rule's `update` takes.
   template <class... State>
@@ -100,6 +109,34 @@ struct RuleLoop {
     }
   }
 
+  /// Random bits that depend only on the key and on each element's position: a hash by Wellons, with the key mixed in.
+  [[gnu::always_inline]] static void draw(Words& bits, std::uint64_t key, std::int64_t at) {
+    Words low;
+    Words high;
+    Isa::broadcast(low, static_cast<std::uint32_t>(key + at));
+    Isa::broadcast(high, static_cast<std::uint32_t>(key >> 32U));
+    static constexpr std::array<std::uint32_t, 16> positions{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    std::memcpy(&bits, &positions, sizeof(bits));
+    bits += low;
+    bits = ((bits ^ (bits >> 16)) * 0x7FEB352DU) ^ high;
+    bits = (bits ^ (bits >> 15)) * 0x846CA68BU;
+    bits ^= bits >> 16;
+  }
+
+  /// One of the two 16-bit numbers around `x`, with the chances that make its mean `x`. It adds random bits in the
+  /// places that 16 bits lack, and then cuts those places off.
+  [[gnu::always_inline]] static P rounded_at_random(const P& x, const RuleOperands& in, std::int64_t at) {
+    const bool half = in.dtype == float16;
+    Words noise;
+    Words lacking;
+    draw(noise, in.rounding_key, at);
+    Isa::broadcast(lacking, half ? 0x1FFFU : 0xFFFFU);
+    // The denormals of float16 are spaced as its lowest normal numbers, so they are rounded up there.
+    const P lift = half ? select(abs(x) < 0x1p-14, sign(x) * 0x1p-14, 0) : 0;
+    const Words cut = (reinterpret_cast<Words>((x + lift).values) + (noise & lacking)) & ~lacking;
+    return select(abs(x) < 3e38, P(reinterpret_cast<Values>(cut)) - lift, x);
+  }
+
   [[gnu::always_inline]] static P load(const void* from, DType dtype, std::int64_t at, std::int64_t count) {
     if constexpr (narrow) {
       Shorts bits;
@@ -123,7 +160,7 @@ struct RuleLoop {
       P next;
       if (buffer != nullptr) read(next.values, buffer, at, count);
       update_pack(rule, in, buffers, at, count, sum, state..., next);
-      if (buffer != nullptr) write(buffer, next.values, at, count);
+      if (buffer != nullptr && !counts) write(buffer, next.values, at, count);
     } else {
       P p = load(in.param, in.dtype, at, count);
       P g = load(in.grad, in.dtype, at, count) * in.grad_scale;
@@ -137,16 +174,22 @@ struct RuleLoop {
           p = select(widened(bits, in.dtype) == p, master, p);
         }
       }
-      if constexpr (Sums<Rule>) {
+      if constexpr (counts) {
+        sum += select(rule.update(p, g, state...) > 0, 1, 0);
+      } else if constexpr (Sums<Rule>) {
         sum += rule.update(p, g, state...);
       } else {
         rule.update(p, g, state...);
       }
-      if constexpr (narrow && !ReadsOnly<Rule>) {
-        if (in.master != nullptr) write(in.master, p.values, at, count);
+      if constexpr (narrow && writes_param) {
+        if (in.master != nullptr) {
+          write(in.master, p.values, at, count);
+        } else if (in.rounding_key != 0) {
+          p = rounded_at_random(p, in, at);
+        }
         round(bits, p, in.dtype);
         write(in.param, bits, at, count);
-      } else if constexpr (!ReadsOnly<Rule>) {
+      } else if constexpr (writes_param) {
         write(in.param, p.values, at, count);
       }
     }
@@ -164,28 +207,28 @@ struct RuleLoop {
     for (; at + lanes <= end; at += lanes) update_pack(rule, in, buffers, at, lanes, sum);
     if (at < end) update_pack(rule, in, buffers, at, (end - at) % lanes, sum);
     double total = 0;
-    if constexpr (Sums<Rule>) {
+    if constexpr (Sums<Rule> || counts) {
       for (std::size_t i = 0; i < P::lanes; ++i) total += sum.values[i];
     }
     return total;
   }
 };
 
-template <class Rule, class T, bool narrow>
+template <class Rule, class T, bool narrow, RulePass pass>
 RuleKernel kernel_on([[maybe_unused]] SimdTarget target) {
 #if defined(__x86_64__)
-  if (target == SimdTarget::avx512) return Avx512::run<RuleLoop<Avx512, Rule, T, narrow>, RuleOperands>;
-  if (target == SimdTarget::avx2) return Avx2::run<RuleLoop<Avx2, Rule, T, narrow>, RuleOperands>;
+  if (target == SimdTarget::avx512) return Avx512::run<RuleLoop<Avx512, Rule, T, narrow, pass>, RuleOperands>;
+  if (target == SimdTarget::avx2) return Avx2::run<RuleLoop<Avx2, Rule, T, narrow, pass>, RuleOperands>;
 #endif
-  return Baseline::run<RuleLoop<Baseline, Rule, T, narrow>, RuleOperands>;
+  return Baseline::run<RuleLoop<Baseline, Rule, T, narrow, pass>, RuleOperands>;
 }
 
 /// The rule's kernel for parameters of `dtype`, on the SIMD target in use.
-template <class Rule>
+template <class Rule, RulePass pass = RulePass::update>
 RuleKernel kernel_for(DType dtype) {
-  if (dtype == float32) return kernel_on<Rule, float, false>(simd_target());
-  if (dtype == float64) return kernel_on<Rule, double, false>(simd_target());
-  return kernel_on<Rule, float, true>(simd_target());
+  if (dtype == float32) return kernel_on<Rule, float, false, pass>(simd_target());
+  if (dtype == float64) return kernel_on<Rule, double, false, pass>(simd_target());
+  return kernel_on<Rule, float, true, pass>(simd_target());
 }
 
 }  // namespace xgrad::optim::detail

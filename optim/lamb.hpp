@@ -12,6 +12,7 @@ struct LAMBOptions {
   double weight_decay = 0;
   bool maximize = false, master_weights = false, skip_nonfinite = false;
   std::optional<double> max_grad_norm{};
+  bool caution = false, stochastic_rounding = false;
 };
 
 /// LAMB (You et al., 2019), for large batches: AdamW's direction `u`, scaled for each tensor by `|p| / |u|`.

@@ -12,10 +12,11 @@ struct LionOptions {
   double weight_decay = 0;
   bool maximize = false, master_weights = false, skip_nonfinite = false;
   std::optional<double> max_grad_norm{};
+  bool caution = false, stochastic_rounding = false;
 };
 
 namespace detail {
-struct LionRule {
+struct LionRule : Cautious {
   static constexpr const char* name = "Lion";
   using Options = LionOptions;
   static Fields fields(Options& o) {
@@ -25,12 +26,14 @@ struct LionRule {
 
   double lr, beta1, beta2, shrink;
   LionRule(const Options& o, std::int64_t /*step*/)
-      : lr(o.lr), beta1(o.betas[0]), beta2(o.betas[1]), shrink(1 - o.lr * o.weight_decay) {}
+      : Cautious(o.caution), lr(o.lr), beta1(o.betas[0]), beta2(o.betas[1]), shrink(1 - o.lr * o.weight_decay) {}
 
   template <class P>
-  void update(P& p, P g, P& m) const {
-    p = shrink * p - lr * sign(lerp(m, g, 1 - beta1));
+  P update(P& p, P g, P& m) const {
+    const P direction = sign(lerp(m, g, 1 - beta1));
+    p = shrink * p - lr * masked(direction, g);
     m = lerp(m, g, 1 - beta2);
+    return direction * g;
   }
 };
 extern template const RuleTable& rule_table<LionRule>();

@@ -20,6 +20,11 @@ struct MuonOptions {
   double adamw_eps = 1e-8;
   bool maximize = false, master_weights = false, skip_nonfinite = false;
   std::optional<double> max_grad_norm{};
+  bool caution = false, stochastic_rounding = false;
+  /// NorMuon (Li et al., 2025): divides each row of the direction by the root of a moving average of its mean square,
+  /// which decays by `normuon_beta2`. With "match_rms_adamw" the step has the paper's size.
+  bool normuon = false;
+  double normuon_beta2 = 0.95;
 };
 
 /// Muon (Jordan et al., 2024): momentum that a Newton-Schulz iteration makes nearly orthogonal. A convolution's weight

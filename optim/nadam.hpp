@@ -14,10 +14,11 @@ struct NAdamOptions {
   bool decoupled_weight_decay = false;
   bool maximize = false, master_weights = false, skip_nonfinite = false;
   std::optional<double> max_grad_norm{};
+  bool caution = false, stochastic_rounding = false;
 };
 
 namespace detail {
-struct NAdamRule {
+struct NAdamRule : Cautious {
   static constexpr const char* name = "NAdam";
   using Options = NAdamOptions;
   static Fields fields(Options& o) {
@@ -32,7 +33,8 @@ struct NAdamRule {
 
   double beta1, beta2, eps, decay, shrink, root_scale, of_g, of_m;
   NAdamRule(const Options& o, std::int64_t step, Scalars& product)
-      : beta1(o.betas[0]),
+      : Cautious(o.caution),
+        beta1(o.betas[0]),
         beta2(o.betas[1]),
         eps(o.eps),
         decay(o.decoupled_weight_decay ? 0 : o.weight_decay),
@@ -49,11 +51,13 @@ struct NAdamRule {
   }
 
   template <class P>
-  void update(P& p, P g, P& m, P& v) const {
+  P update(P& p, P g, P& m, P& v) const {
     if (decay != 0) g += decay * p;
     m = lerp(m, g, 1 - beta1);
     v = beta2 * v + (1 - beta2) * g * g;
-    p = shrink * p - (of_g * g + of_m * m) / (sqrt(v) * root_scale + eps);
+    const P blend = of_g * g + of_m * m;
+    p = shrink * p - masked(blend, g) / (sqrt(v) * root_scale + eps);
+    return blend * g;
   }
 };
 extern template const RuleTable& rule_table<NAdamRule>();

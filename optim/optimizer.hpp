@@ -41,6 +41,9 @@ class Optimizer {
   /// Adds parameters, which start with fresh state. A scheduler takes them on at once.
   void add_param_group(const Group& group);
 
+  /// A read-only snapshot of what is kept for one parameter, such as `state(p)["exp_avg"]`: its entry in the "state" of
+  /// a state dict. It is empty before the parameter's first step. A wrapper gives the inner optimizer's.
+  State state(const Tensor& param) const;
   /// A read-only snapshot in PyTorch's layout, with the optimizer's name under "optimizer".
   State state_dict() const;
   /// Restores state and options, from us or from `torch.optim`. On an error nothing has changed.

@@ -119,6 +119,7 @@ struct CommonOptions {
   bool master_weights = false;
   bool skip_nonfinite = false;
   std::optional<double> max_grad_norm;
+  bool stochastic_rounding = false;
 };
 
 /// An options struct of any type.
@@ -138,6 +139,9 @@ struct AnyOptions {
   bool* master_weights = &spare.master_weights;
   bool* skip_nonfinite = &spare.skip_nonfinite;
   std::optional<double>* max_grad_norm = &spare.max_grad_norm;
+  bool* stochastic_rounding = &spare.stochastic_rounding;
+  /// Null for an optimizer without the option.
+  bool* caution = nullptr;
   Fields fields;
   /// What an elementwise optimizer has worked out from these values. Any change of them clears it.
   mutable std::optional<LayoutKey> layout_key;
@@ -160,6 +164,9 @@ struct DescribedOptions final : TypedOptions<typename Description::Options> {
     if constexpr (requires { initial.master_weights; }) this->master_weights = &this->values.master_weights;
     if constexpr (requires { initial.skip_nonfinite; }) this->skip_nonfinite = &this->values.skip_nonfinite;
     if constexpr (requires { initial.max_grad_norm; }) this->max_grad_norm = &this->values.max_grad_norm;
+    if constexpr (requires { initial.stochastic_rounding; })
+      this->stochastic_rounding = &this->values.stochastic_rounding;
+    if constexpr (requires { initial.caution; }) this->caution = &this->values.caution;
   }
   std::unique_ptr<AnyOptions> clone() const override { return std::make_unique<DescribedOptions>(this->values); }
   void assign(const AnyOptions& other) override { this->values = static_cast<const DescribedOptions&>(other).values; }
@@ -174,12 +181,17 @@ inline const AnyOptions& options_of(const OptionSet& set);
 }  // namespace detail
 
 /// An optimizer's defaults, or the options of one of its groups. `beta1`, `beta2` and `beta3` name the parts of
-/// `betas`. Every set also has these four:
+/// `betas`. Every set also has these five:
 ///
 /// - `maximize`: climbs the gradient.
 /// - `master_weights`: keeps a float32 copy of each 16-bit parameter, so that small updates add up.
 /// - `skip_nonfinite`: skips the whole step if a gradient holds a NaN or an infinity.
 /// - `max_grad_norm`: steps as if after `clip_grad_norm_`, but in the same pass, and leaves the gradients alone.
+/// - `stochastic_rounding`: rounds a 16-bit parameter without master weights up or down at random, so that small
+/// updates
+///   add up on average.
+///
+/// The momentum methods have `caution`, which drops the elements of a step that oppose the gradient.
 class OptionSet {
  public:
   /// The options of an optimizer whose `Description` has a `name`, an `Options` struct with an `lr`, and

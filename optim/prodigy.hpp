@@ -19,6 +19,7 @@ struct ProdigyOptions {
   double d_coef = 1;
   bool maximize = false, master_weights = false, skip_nonfinite = false;
   std::optional<double> max_grad_norm{};
+  bool stochastic_rounding = false;
 };
 
 /// Prodigy (Mishchenko and Defazio, 2023): AdamW that finds its own rate, `lr * d`, by estimating the distance `d` to

@@ -13,6 +13,7 @@ struct RAdamOptions {
   bool decoupled_weight_decay = false;
   bool maximize = false, master_weights = false, skip_nonfinite = false;
   std::optional<double> max_grad_norm{};
+  bool caution = false, stochastic_rounding = false;
 };
 
 namespace detail {
@@ -28,7 +29,7 @@ inline std::optional<double> rectification(double beta2, std::int64_t step) {
   return std::sqrt(c2 * (rho - 4) * (rho - 2) * limit / ((limit - 4) * (limit - 2) * rho));
 }
 
-struct RAdamRule {
+struct RAdamRule : Cautious {
   static constexpr const char* name = "RAdam";
   using Options = RAdamOptions;
   static Fields fields(Options& o) { return adam_fields(o, {{"decoupled_weight_decay", o.decoupled_weight_decay}}); }
@@ -37,7 +38,8 @@ struct RAdamRule {
   double beta1, beta2, eps, decay, shrink, step_size;
   bool adaptive;
   RAdamRule(const Options& o, std::int64_t step)
-      : beta1(o.betas[0]),
+      : Cautious(o.caution),
+        beta1(o.betas[0]),
         beta2(o.betas[1]),
         eps(o.eps),
         decay(o.decoupled_weight_decay ? 0 : o.weight_decay),
@@ -49,11 +51,13 @@ struct RAdamRule {
   }
 
   template <class P>
-  void update(P& p, P g, P& m, P& v) const {
+  P update(P& p, P g, P& m, P& v) const {
     if (decay != 0) g += decay * p;
     m = lerp(m, g, 1 - beta1);
     v = beta2 * v + (1 - beta2) * g * g;
-    p = shrink * p - step_size * (adaptive ? m / (sqrt(v) + eps) : m);
+    const P kept = masked(m, g);
+    p = shrink * p - step_size * (adaptive ? kept / (sqrt(v) + eps) : kept);
+    return m * g;
   }
 };
 extern template const RuleTable& rule_table<RAdamRule>();

@@ -14,10 +14,11 @@ struct RMSpropOptions {
   bool centered = false;
   bool maximize = false, master_weights = false, skip_nonfinite = false;
   std::optional<double> max_grad_norm{};
+  bool caution = false, stochastic_rounding = false;
 };
 
 namespace detail {
-struct RMSpropRule {
+struct RMSpropRule : Cautious {
   static constexpr const char* name = "RMSprop";
   using Options = RMSpropOptions;
   static Fields fields(Options& o) {
@@ -37,17 +38,24 @@ struct RMSpropRule {
   double lr, alpha, eps, decay, momentum;
   bool centered;
   RMSpropRule(const Options& o, std::int64_t /*step*/)
-      : lr(o.lr), alpha(o.alpha), eps(o.eps), decay(o.weight_decay), momentum(o.momentum), centered(o.centered) {}
+      : Cautious(o.caution && o.momentum > 0),
+        lr(o.lr),
+        alpha(o.alpha),
+        eps(o.eps),
+        decay(o.weight_decay),
+        momentum(o.momentum),
+        centered(o.centered) {}
 
   template <class P>
-  void update(P& p, P g, P& v, P& velocity, P& mean) const {
+  P update(P& p, P g, P& v, P& velocity, P& mean) const {
     if (decay != 0) g += decay * p;
     v = alpha * v + (1 - alpha) * g * g;
     if (centered) mean = lerp(mean, g, 1 - alpha);
     // Rounding can leave the variance of a steady gradient below 0.
     g /= sqrt(centered ? max(0, v - mean * mean) : v) + eps;
-    if (momentum > 0) g = velocity = momentum * velocity + g;
-    p -= lr * g;
+    if (momentum > 0) velocity = momentum * velocity + g;
+    p -= lr * (momentum > 0 ? masked(velocity, g) : g);
+    return velocity * g;
   }
 };
 extern template const RuleTable& rule_table<RMSpropRule>();

@@ -11,6 +11,7 @@ struct RpropOptions {
   std::array<double, 2> step_sizes{1e-6, 50};
   bool maximize = false, master_weights = false, skip_nonfinite = false;
   std::optional<double> max_grad_norm{};
+  bool stochastic_rounding = false;
 };
 
 namespace detail {

@@ -29,7 +29,6 @@ class SAM : public Wrapper {
   Tensor take_step(const Closure& closure) override;
   State save() const override;
   std::function<void()> stage_load(const State& state) override;
-  bool couples_parameters() const override { return true; }
   Settings settings() const override;
   /// Replaces the gradients by those at the worst point nearby, and leaves the weights as they were.
   void probe(const Closure& closure);

@@ -16,6 +16,7 @@ struct ScheduleFreeAdamWOptions {
   double weight_lr_power = 2;
   bool maximize = false, master_weights = false, skip_nonfinite = false;
   std::optional<double> max_grad_norm{};
+  bool stochastic_rounding = false;
 };
 
 namespace detail {

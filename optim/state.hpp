@@ -38,6 +38,10 @@ struct StateLayout {
   std::array<const char*, 2> scalars{};
   /// Whether `step` is kept. If not, a rule only learns whether this is its buffers' first step.
   bool counts_steps = true;
+  /// False if the first step only prepares the buffers, and the `step` of the state dict leaves it out.
+  bool counts_first_step = true;
+  /// The buffers make sense only together: when a change of options adds, drops or reshapes one, all start afresh.
+  bool restarts_as_one = false;
 };
 
 namespace detail {
@@ -75,6 +79,8 @@ struct ParamState {
   /// The optimizer leaves this parameter alone: a filter says so, or another process updates it.
   bool excluded = false;
   std::array<double, 2> scalars{};
+  /// The steps that have rounded it stochastically. Their draws are a function of this count.
+  std::int64_t rounding_step = 0;
   /// The float32 copy of a 16-bit parameter.
   Tensor master;
   BufferList buffers;

@@ -25,6 +25,9 @@ class Wrapper : public Optimizer {
   /// Whether another wrapper may go around this one.
   virtual bool can_be_wrapped() const { return true; }
 
+  StateLayout layout(const ParamGroup& group, const Tensor& param) const override {
+    return wrapped().layout(group, param);
+  }
   void admit(ParamGroup& group) override { wrapped().admit(group); }
   State save() const override { return wrapped().save(); }
   std::function<void()> stage_load(const State& state) override { return wrapped().stage_load(state); }

@@ -14,10 +14,11 @@ struct YogiOptions {
   double weight_decay = 0;
   bool maximize = false, master_weights = false, skip_nonfinite = false;
   std::optional<double> max_grad_norm{};
+  bool caution = false, stochastic_rounding = false;
 };
 
 namespace detail {
-struct YogiRule {
+struct YogiRule : Cautious {
   static constexpr const char* name = "Yogi";
   using Options = YogiOptions;
   static Fields fields(Options& o) {
@@ -33,7 +34,8 @@ struct YogiRule {
 
   double beta1, beta2, eps, decay, step_size, root_scale;
   YogiRule(const Options& o, std::int64_t step)
-      : beta1(o.betas[0]),
+      : Cautious(o.caution),
+        beta1(o.betas[0]),
         beta2(o.betas[1]),
         eps(o.eps),
         decay(o.weight_decay),
@@ -41,11 +43,12 @@ struct YogiRule {
         root_scale(1 / std::sqrt(bias_correction(beta2, step))) {}
 
   template <class P>
-  void update(P& p, P g, P& m, P& v) const {
+  P update(P& p, P g, P& m, P& v) const {
     if (decay != 0) g += decay * p;
     m = lerp(m, g, 1 - beta1);
     v -= (1 - beta2) * sign(v - g * g) * (g * g);
-    p -= step_size * m / (sqrt(v) * root_scale + eps);
+    p -= step_size * masked(m, g) / (sqrt(v) * root_scale + eps);
+    return m * g;
   }
 };
 extern template const RuleTable& rule_table<YogiRule>();

@@ -130,8 +130,8 @@ struct Avx512 {
 #endif
 #undef XGRAD_COMMON_FUNCTIONS
 
-/// Has `+ - * /`, comparisons, `sqrt`, `abs`, `sign`, `min`, `max`, `lerp`, `exp` and `select`. A `double` in an
-/// expression is rounded to the element type, and stands for all lanes.
+/// Has `+ - * /`, comparisons, `sqrt`, `cbrt`, `abs`, `sign`, `min`, `max`, `lerp`, `exp` and `select`. A `double` in
+/// an expression is rounded to the element type, and stands for all lanes.
 template <class T, class Isa>
 struct Simd {
   using Element = T;
@@ -211,6 +211,21 @@ struct Simd {
     Simd root = x;
     Isa::sqrt(root.values);
     return root;
+  }
+  /// For normal numbers and 0. An infinity counts as a large number.
+  [[gnu::always_inline]] friend Simd cbrt(const Simd& x) {
+    constexpr bool single = sizeof(T) == 4;
+    const Simd size = min(std::numeric_limits<T>::max(), abs(x));
+    // A third of the bits has a third of the exponent, once its bias is put back. That is within 4% of the root.
+    Bits third = reinterpret_cast<Bits>(size.values) >> 2;
+#pragma GCC unroll 4
+    for (int shift = 2; shift <= 16; shift *= 2) third += third >> shift;
+    using Word = std::conditional_t<single, std::int32_t, std::int64_t>;
+    Simd root(third + static_cast<Word>(single ? 0x2A5137A0 : 0x2A9F789300000000));
+    // Each of Newton's steps doubles the correct digits.
+#pragma GCC unroll 4
+    for (int i = 0; i < (single ? 3 : 4); ++i) root = lerp(root, size / (root * root), 1.0 / 3);
+    return sign(x) * root;
   }
   /// Good to a few units in the last place. It saturates beyond ±87 for floats and ±708 for doubles.
   [[gnu::always_inline]] friend Simd exp(const Simd& x) {

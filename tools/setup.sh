@@ -19,6 +19,7 @@ environments=${XGRAD_ENVIRONMENTS:-${XDG_CACHE_HOME:-$HOME/.cache}/xgrad}
 declare -A environment_packages=(
   [python]="pytorch-cpu=2.14.1 numpy safetensors ruff=0.16 mypy=1.20"
   [jax]="jax=0.10.2 jaxlib=*=cpu* optax=0.2.8"
+  [timm]="pytorch-cpu timm=1.0.27"
   [tensorboard]="tensorboard=2.20 setuptools"
 )
 

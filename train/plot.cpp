@@ -127,7 +127,7 @@ std::string draw(const std::vector<Curve>& curves, const PlotOptions& options) {
   const double right = options.width - 20 - legend;
   const double top = options.title.empty() ? 16 : 40;
   const double bottom = options.height - 46;
-  Axis across(left, right, false);
+  Axis across(left, right, options.logx);
   Axis up(bottom, top, options.logy);
   for (const Curve& curve : curves) {
     for (std::size_t i = 0; i < curve.y.size(); ++i) {

@@ -24,6 +24,8 @@ struct PlotOptions {
   /// In pixels.
   int width = 720;
   int height = 400;
+  /// A logarithmic horizontal axis, as for rates.
+  bool logx = false;
 };
 
 /// Draws curves as one SVG picture that needs no other file: `save_plot("loss.svg", {{"train", losses}})`.

@@ -15,7 +15,7 @@ std::vector<RecipeField> fields_of(train::Recipe& r) {
   using optim::below_one;
   constexpr optim::Range epochs{.low = 0, .high = 1e9};
   constexpr optim::Range whole_epochs{.low = 1, .high = 1e9};
-  return {{"optimizer", &r.optimizer, "The optimizer", {}, optim::names()},
+  return {{"optimizer", &r.optimizer, "The optimizer, or SAM(NAME) for SAM around it", {}, optim::names()},
           {"learning_rate", &r.learning_rate, "The peak rate"},
           {"momentum", &r.momentum, "For optimizers that have a momentum"},
           {"weight_decay", &r.weight_decay, "For optimizers that have a weight decay"},
@@ -23,6 +23,14 @@ std::vector<RecipeField> fields_of(train::Recipe& r) {
           {"beta2", &r.beta2, "The decay of its square's average", below_one},
           {"eps", &r.eps, "Keeps a denominator from 0"},
           {"amsgrad", &r.amsgrad, "For Adam and AdamW"},
+          {"rho", &r.rho, "SAM's radius, or Adadelta's decay"},
+          {"precondition_frequency",
+           &r.precondition_frequency,
+           "SOAP and Shampoo: the steps between two decompositions",
+           {.low = 1}},
+          {"caution", &r.caution, "Drops the elements of a momentum that oppose the gradient"},
+          {"stochastic_rounding", &r.stochastic_rounding, "Rounds 16-bit weights at random"},
+          {"normuon", &r.normuon, "Muon: evens out the rows of its step"},
           {"num_epochs", &r.num_epochs, "The length of the run", whole_epochs},
           {"warmup_epochs", &r.warmup_epochs, "The length of the warm-up", epochs},
           {"warmup", &r.warmup, "The shape of the warm-up", {}, {"LinearLR", "none"}},
@@ -47,14 +55,16 @@ void normalize(const RecipeField& field) {
   std::visit(
       [&]<class T>(T* member) {
         if constexpr (std::same_as<T, std::string>) {
+          const auto inner =
+              field.name == std::string_view("optimizer") ? optim::detail::name_inside_sam(*member) : std::nullopt;
           const auto found = std::ranges::find_if(field.choices, [&](const std::string& choice) {
-            return optim::detail::same_name(member->empty() ? "none" : *member, choice);
+            return optim::detail::same_name(member->empty() ? "none" : inner.value_or(*member), choice);
           });
           if (found == field.choices.end()) {
             fail("Recipe: {} must be one of {}, but is '{}'", field.name, optim::detail::listed(field.choices),
                  *member);
           }
-          *member = *found;
+          *member = inner ? "SAM(" + *found + ")" : *found;
         } else if (const std::optional<double> value = *member) {
           optim::detail::check_range("Recipe", field.name, *value, field.range);
         }
@@ -135,12 +145,14 @@ schedule::Schedule schedule_of(const Recipe& r, const optim::OptionSet& defaults
 std::unique_ptr<optim::Optimizer> Recipe::load_optimizer(const optim::Params& parameters) const {
   const std::string name = normalized(*this).optimizer;
   const optim::OptionSet known = optim::default_options(name);
+  const std::optional<std::string_view> inner = optim::detail::name_inside_sam(name);
   optim::Settings settings;
   std::string what = name;
   const auto pass_on = [&](const char* option, const auto& value) {
     if (!value) return;
-    what += detail::message(known.has(option) ? ", {} {}" : ", which has no {} to set to {}", option, *value);
-    if (known.has(option)) settings.push_back({option, *value});
+    const bool has = known.has(option) || (inner && option == std::string_view("rho"));
+    what += detail::message(has ? ", {} {}" : ", which has no {} to set to {}", option, *value);
+    if (has) settings.push_back({option, *value});
   };
   pass_on("lr", learning_rate);
   pass_on("momentum", momentum);
@@ -148,9 +160,14 @@ std::unique_ptr<optim::Optimizer> Recipe::load_optimizer(const optim::Params& pa
   pass_on("beta1", beta1);
   pass_on("beta2", beta2);
   pass_on("amsgrad", amsgrad);
+  pass_on("rho", rho);
+  pass_on("precondition_frequency", precondition_frequency);
+  pass_on("caution", caution);
+  pass_on("stochastic_rounding", stochastic_rounding);
+  pass_on("normuon", normuon);
   pass_on("eps", eps);
   // Of Adafactor's two, the first guards the denominator.
-  if (eps && name == "Adafactor") settings.back().value = {eps, known.get("eps")[1]};
+  if (eps && inner.value_or(name) == "Adafactor") settings.back().value = {eps, known.get("eps")[1]};
   return reported(*this, "optimizer", what, [&] { return optim::make(name, parameters, settings); });
 }
 

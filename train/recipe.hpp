@@ -7,7 +7,7 @@ namespace xgrad::train {
 /// One flat configuration that makes an optimizer and its scheduler. Fill it in code, from flags or from a JSON file,
 /// under the same names. With nothing set it is AdamW at a constant rate.
 struct Recipe {
-  /// Any name of `optim::make`.
+  /// Any name of `optim::make`. One with SAM, such as "SAM(AdamW)", needs `step(closure)`.
   std::string optimizer = "AdamW";
   /// These go to the optimizers that have them. One that is unset has that optimizer's default.
   std::optional<double> learning_rate{}, momentum{}, weight_decay{}, beta1{}, beta2{}, eps{};
@@ -33,6 +33,10 @@ struct Recipe {
   std::string decay_type = "linear";
   /// Reports nothing.
   bool silent = false;
+  /// These too go to the optimizers that have them. `rho` is SAM's, or else Adadelta's.
+  std::optional<double> rho{};
+  std::optional<std::int64_t> precondition_frequency{};
+  std::optional<bool> caution{}, stochastic_rounding{}, normuon{};
 
   /// Makes the optimizer, and reports it.
   std::unique_ptr<optim::Optimizer> load_optimizer(const optim::Params& parameters) const;

@@ -7,3 +7,4 @@
 #include <xgrad/train/plot.hpp>
 #include <xgrad/train/progress.hpp>
 #include <xgrad/train/recipe.hpp>
+#include <xgrad/train/update_bn.hpp>

@@ -58,7 +58,7 @@ std::function<void()> AdamWeightDecayX::stage_load(const State& state) {
   State& states = numbered["state"];
   for_each_named(param_groups(), [&](std::size_t id, const std::string& name) {
     State buffers = State::dict();
-    for (const char* buffer : {"adam_m", "adam_v", "master_param"}) {
+    for (const char* buffer : {"adam_m", "adam_v", "master_param", "rounding_step"}) {
       const std::string key = buffer + ("." + name);
       if (states.contains(key)) buffers[buffer] = states[key];
       states.erase(key);

@@ -4,7 +4,7 @@
 namespace xgrad::optim {
 namespace {
 
-struct LambDirection {
+struct LambDirection : detail::Cautious {
   static constexpr const char* name = "LAMB";
   using Options = LAMBOptions;
   static Fields fields(Options& o) { return detail::adam_fields(o); }
@@ -12,7 +12,8 @@ struct LambDirection {
   static constexpr bool reads_only = true;
   double beta1, beta2, eps, decay, m_scale, root_scale;
   LambDirection(const Options& o, std::int64_t step)
-      : beta1(o.betas[0]),
+      : Cautious(o.caution),
+        beta1(o.betas[0]),
         beta2(o.betas[1]),
         eps(o.eps),
         decay(o.weight_decay),
@@ -20,10 +21,11 @@ struct LambDirection {
         root_scale(1 / std::sqrt(bias_correction(beta2, step))) {}
 
   template <class P>
-  void update(P& p, const P& g, P& m, P& v, P& direction) const {
+  P update(P& p, const P& g, P& m, P& v, P& direction) const {
     m = lerp(m, g, 1 - beta1);
     v = beta2 * v + (1 - beta2) * g * g;
-    direction = m_scale * m / (sqrt(v) * root_scale + eps) + decay * p;
+    direction = m_scale * masked(m, g) / (sqrt(v) * root_scale + eps) + decay * p;
+    return m * g;
   }
 };
 
@@ -42,8 +44,7 @@ void LAMB::update(const std::vector<Update>& updates) {
     const auto& [group, p, g, state, step] = updates[i];
     const Tensor& direction = directions[i];
     const std::array<void*, 3> buffers{state.addresses[0], state.addresses[1], detail::array(direction).data};
-    detail::apply_rule(LambDirection(group.as<Options>(), step), detail::array(p), detail::array(g), {buffers.data()},
-                       detail::Denormals::flush);
+    detail::apply_momentum_rule(LambDirection(group.as<Options>(), step), p, g, {buffers.data()});
     const double size = detail::norm_of(p);
     const double length = detail::norm_of(direction);
     detail::mix(p, 1, direction, -group.lr() * (size == 0 || length == 0 ? 1 : size / length));

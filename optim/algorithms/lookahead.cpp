@@ -78,7 +78,10 @@ Tensor Lookahead::take_step(const Closure& closure) {
         if (!due || fast.storage->read_only != detail::ReadOnly::no) continue;
         values = values.to(detail::compute_type(fast.dtype));
         address = detail::array(values).data;
-        fused.add(started || by_paper ? synchronize : start, fast, fast, {&address, master_of(state)});
+        fused.add(started || by_paper ? synchronize : start, fast, fast,
+                  {.buffers = &address,
+                   .master = master_of(state),
+                   .rounding_key = detail::rounding_key(group, i, /*pass=*/1)});
       }
     }
   };

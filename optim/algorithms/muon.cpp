@@ -20,7 +20,9 @@ struct MuonDescription {
             {"adjust_lr_fn", o.adjust_lr_fn, {"original", "match_rms_adamw", "spectral_unclamped"}},
             {"use_muon", o.use_muon},
             {"adamw_betas", o.adamw_betas, below_one},
-            {"adamw_eps", o.adamw_eps, non_negative}};
+            {"adamw_eps", o.adamw_eps, non_negative},
+            {"normuon", o.normuon},
+            {"normuon_beta2", o.normuon_beta2, below_one}};
   }
 };
 
@@ -47,6 +49,18 @@ Tensor direction_of(const Tensor& g, const Tensor& old_momentum, const MuonOptio
   return orthogonalized(matrix.contiguous(), o).reshape(g.shape());
 }
 
+/// NorMuon: evens out the rows of a direction in place, and gives it the norm of an orthogonal matrix. It returns the
+/// rows' new second moments.
+Tensor normalize_rows(const Tensor& direction, const Tensor& old_moments, const MuonOptions& o) {
+  const Tensor matrix = direction.view({direction.size(0), -1});
+  Tensor moments = matrix.square().mean(1, /*keepdim=*/true);
+  detail::mix(moments, 1 - o.normuon_beta2, old_moments, o.normuon_beta2);
+  matrix /= moments.sqrt() + o.eps;
+  const auto rank = static_cast<double>(std::min(matrix.size(0), matrix.size(1)));
+  matrix *= std::sqrt(rank) / std::max(detail::norm_of(matrix), o.eps);
+  return moments;
+}
+
 double rate_for_shape(const MuonOptions& o, const Tensor& param) {
   const auto rows = static_cast<double>(param.size(0));
   const double columns = static_cast<double>(param.numel()) / rows;
@@ -65,16 +79,20 @@ StateLayout Muon::layout(const ParamGroup& group, const Tensor& param) const {
   StateLayout layout{{.name = "momentum_buffer", .needed = muon},
                      {.name = "exp_avg", .needed = !muon},
                      {.name = "exp_avg_sq", .needed = !muon}};
+  if (muon && group.as<Options>().normuon)
+    layout.add({.name = "row_exp_avg_sq", .needed = true, .shape = Shape{param.size(0), 1}});
   layout.counts_steps = !muon;
   return layout;
 }
 
 void Muon::update(const std::vector<Update>& updates) {
   std::vector<Tensor> directions(updates.size());
+  std::vector<Tensor> row_moments(updates.size());
   for (std::size_t i = 0; i < updates.size(); ++i) {
     const auto& [group, p, g, state, step] = updates[i];
     const auto& o = group.as<Options>();
     if (takes_muon(o, p) && p.numel() > 0) directions[i] = direction_of(g, state[0], o);
+    if (directions[i].defined() && o.normuon) row_moments[i] = normalize_rows(directions[i], state[3], o);
   }
 
   // Nothing can fail from here on.
@@ -83,11 +101,16 @@ void Muon::update(const std::vector<Update>& updates) {
     const auto& o = group.as<Options>();
     if (directions[i].defined()) {
       detail::mix(state[0], o.momentum, g, 1 - o.momentum);
-      detail::mix(p, 1 - o.lr * o.weight_decay, directions[i], -rate_for_shape(o, p));
+      if (o.normuon) detail::copy(detail::array(state[3]), detail::array(row_moments[i]));
+      detail::descend(p, g, directions[i], 1 - o.lr * o.weight_decay, rate_for_shape(o, p), o.caution);
     } else if (!takes_muon(o, p)) {
-      const detail::AdamWRule adamw(
-          {.lr = o.lr, .betas = o.adamw_betas, .eps = o.adamw_eps, .weight_decay = o.weight_decay}, step);
-      apply_rule(adamw, detail::array(p), detail::array(g), {&state.addresses[1]}, detail::Denormals::flush);
+      const detail::AdamWRule adamw({.lr = o.lr,
+                                     .betas = o.adamw_betas,
+                                     .eps = o.adamw_eps,
+                                     .weight_decay = o.weight_decay,
+                                     .caution = o.caution},
+                                    step);
+      apply_momentum_rule(adamw, p, g, {&state.addresses[1]});
     }
   }
 }

@@ -2,7 +2,7 @@
 #include <ostream>
 #include <xgrad/autograd/grad_mode.hpp>
 #include <xgrad/optim/internal/core.hpp>
-#include <xgrad/tensor/kernels/elementwise.hpp>
+#include <xgrad/tensor/kernels/sparse.hpp>
 
 namespace xgrad::optim {
 namespace detail {
@@ -49,6 +49,8 @@ bool collect_pending(OptimizerCore& core, std::vector<PendingUpdate>& pending) {
              grad.shape);
       }
       pending.push_back({&group, &param, &state, sign});
+      if (*options.stochastic_rounding)
+        pending.back().rounding_key = rounding_key(group, &param - group.params().data());
     }
   }
   if (!screened || screen(core.groups, pending)) return true;
@@ -80,7 +82,10 @@ Optimizer::Optimizer(const Params& params, const OptionSet& defaults)
 Optimizer::Optimizer(WrapperOf wrapper)
     : core_(detail::core_of(wrapper.inner)),
       workspace_(std::make_unique<detail::StepWorkspace>()),
-      depth_(wrapper.inner.depth_ + 1) {}
+      depth_(wrapper.inner.depth_ + 1) {
+  // Here and in `enrol`, so that no reference from `group_state` is moved by a later call.
+  for (ParamGroup& group : core_->groups) group.group_states_.resize(depth_ + 1);
+}
 
 Optimizer::Optimizer(Optimizer&& other) noexcept = default;
 Optimizer& Optimizer::operator=(Optimizer&& other) noexcept = default;
@@ -102,6 +107,7 @@ void Optimizer::enrol(ParamGroup& group, std::size_t position) {
     const detail::TensorImpl* tensor = &detail::impl(param);
     if (core_->members->contains(tensor) || !added.insert(tensor).second) refuse("is listed twice");
   }
+  if (group.group_states_.size() <= depth_) group.group_states_.resize(depth_ + 1);
   admit(group);
   group.members_ = core_->members;
   core_->members->merge(added);
@@ -167,7 +173,7 @@ void Optimizer::zero_grad(bool set_to_none) {
   for_each_grad([](auto& grad) {
     // A gradient from `create_graph` leaves its graph behind.
     if (grad->tracked()) grad = detail::Ref<detail::TensorImpl>::make(grad->array);
-    detail::fill(grad->array, 0);
+    detail::kernels::clear_rows(grad->array);
   });
 }
 

@@ -176,10 +176,12 @@ OptionSet::OptionSet(const OptionSet& other) : options_(other.options_->clone())
 }
 
 void OptionSet::add_common_fields() {
-  const Fields common = {{"maximize", *options_->maximize},
-                         {"master_weights", *options_->master_weights},
-                         {"skip_nonfinite", *options_->skip_nonfinite},
-                         {"max_grad_norm", *options_->max_grad_norm, non_negative}};
+  Fields common = {{"maximize", *options_->maximize},
+                   {"master_weights", *options_->master_weights},
+                   {"skip_nonfinite", *options_->skip_nonfinite},
+                   {"max_grad_norm", *options_->max_grad_norm, non_negative},
+                   {"stochastic_rounding", *options_->stochastic_rounding}};
+  if (options_->caution != nullptr) common.emplace_back("caution", *options_->caution);
   if (find("lr") == nullptr) options_->fields.insert(options_->fields.begin(), {"lr", *options_->lr, non_negative});
   for (const Field& field : common) {
     if (find(field.name()) == nullptr) options_->fields.push_back(field);

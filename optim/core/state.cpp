@@ -26,8 +26,29 @@ Shape shape_of(const Buffer& buffer, const Tensor& param) {
   return shape;
 }
 
+bool must_restart(const ParamState& state, const StateLayout& layout, const Tensor& param) {
+  if (!layout.restarts_as_one) return false;
+  for (std::size_t i = 0; i < std::max(layout.buffers.size(), state.buffers.size()); ++i) {
+    const bool needed = i < layout.buffers.size() && is_needed(layout.buffers[i]);
+    const bool present = i < state.buffers.size() && state.buffers[i].defined();
+    if (needed != present || (needed && state.buffers[i].shape() != shape_of(layout.buffers[i], param))) return true;
+  }
+  return false;
+}
+
+std::uint64_t rounding_key(const ParamGroup& group, std::size_t index, std::uint64_t pass) {
+  const DType dtype = group.params()[index].dtype();
+  if (!*options_of(group).stochastic_rounding || dtype == compute_type(dtype)) return 0;
+  // The output function of SplitMix64, after which neighbouring counts have nothing in common.
+  std::uint64_t key = ((index << 40U) + 2 * states_of(group)[index].rounding_step + pass + 1) * 0x9E3779B97F4A7C15U;
+  key = (key ^ (key >> 30U)) * 0xBF58476D1CE4E5B9U;
+  key = (key ^ (key >> 27U)) * 0x94D049BB133111EBU;
+  return key ^ (key >> 31U);
+}
+
 ParamState fitted(ParamState state, const StateLayout& layout, bool master_weights, const Tensor& param) {
   const DType dtype = compute_type(param.dtype());
+  if (must_restart(state, layout, param)) state.buffers.clear();
   state.buffers.resize(std::max<std::size_t>(layout.buffers.size(), std::tuple_size_v<BufferList>));
   state.buffers.addresses.assign(state.buffers.size(), nullptr);
   bool kept = false;

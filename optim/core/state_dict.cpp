@@ -10,17 +10,19 @@ namespace detail {
 namespace {
 
 constexpr const char* master_key = "master_param";
+constexpr const char* rounding_step_key = "rounding_step";
 
 std::string key_of(const Buffer& buffer) {
   return buffer.index ? message("{}.{}", buffer.name, *buffer.index) : buffer.name;
 }
 
-State saved_state(const ParamState& state, const StateLayout& layout) {
+State saved_state(const ParamState& state, const StateLayout& layout, const Tensor& param) {
   State saved = State::dict();
-  if (state.step == 0) return saved;
+  if (state.step == 0 || must_restart(state, layout, param)) return saved;
   // PyTorch counts in float32, which is exact only this far.
   const DType count_type = state.step <= 1 << 24 ? float32 : float64;
-  if (layout.counts_steps) saved["step"] = snapshot(full({}, state.step, {.dtype = count_type}));
+  const std::int64_t count = state.step - (layout.counts_first_step ? 0 : 1);
+  if (layout.counts_steps) saved["step"] = snapshot(full({}, count, {.dtype = count_type}));
   for (std::size_t i = 0; i < layout.scalars.size(); ++i) {
     if (layout.scalars[i] != nullptr)
       saved[layout.scalars[i]] = snapshot(full({}, state.scalars[i], {.dtype = float64}));
@@ -32,6 +34,7 @@ State saved_state(const ParamState& state, const StateLayout& layout) {
     saved[key] = snapshot(state.buffers[i]);
   }
   if (state.master.defined()) saved[master_key] = snapshot(state.master);
+  if (state.rounding_step > 0) saved[rounding_step_key] = state.rounding_step;
   return saved;
 }
 
@@ -49,6 +52,7 @@ ParamState loaded_state(const State& saved, const std::string& place, const Stat
   const auto key = [&](const std::string& name) { return message("{}['{}']", place, name); };
 
   state.step = layout.counts_steps ? loaded_count(*entry("step", true), key("step")) : 1;
+  if (layout.counts_steps && !layout.counts_first_step) ++state.step;
   for (std::size_t i = 0; i < layout.scalars.size(); ++i) {
     if (const char* name = layout.scalars[i]) state.scalars[i] = loaded_real(*entry(name, true), key(name));
   }
@@ -61,6 +65,8 @@ ParamState loaded_state(const State& saved, const std::string& place, const Stat
   }
   if (saved.contains(master_key))
     state.master = loaded_tensor(saved[master_key], key(master_key), param.shape(), float32);
+  if (const State* count = entry(rounding_step_key, false))
+    state.rounding_step = loaded_count(*count, key(rounding_step_key));
   for (const auto& item : saved.items()) {
     if (item.key.is_integer() || std::ranges::find(known, item.key.string()) == known.end()) {
       fail("load_state_dict: {} has {}, but this optimizer keeps only {}", place, item.key, listed(known));
@@ -106,6 +112,18 @@ std::int64_t loaded_count(const State& saved, const std::string& key, std::int64
 using detail::fail;
 using detail::states_of;
 
+State Optimizer::state(const Tensor& param) const {
+  check_groups("state");
+  detail::array("state", param);
+  for (const ParamGroup& group : param_groups()) {
+    for (std::size_t i = 0; i < group.params().size(); ++i) {
+      if (group.params()[i].is_same(param))
+        return detail::saved_state(states_of(group)[i], layout(group, param), param);
+    }
+  }
+  fail("state: the tensor of shape {} is none of {}'s parameters", param.shape(), name());
+}
+
 State Optimizer::state_dict() const {
   check_groups("state_dict");
   State state = save();
@@ -132,7 +150,8 @@ State Optimizer::save() const {
     std::vector<State> ids;
     for (std::size_t i = 0; i < group.params().size(); ++i, ++id) {
       ids.emplace_back(id);
-      State saved = detail::saved_state(states_of(group)[i], layout(group, group.params()[i]));
+      const Tensor& param = group.params()[i];
+      State saved = detail::saved_state(states_of(group)[i], layout(group, param), param);
       if (saved.size() > 0) states[id] = std::move(saved);
     }
     State& saved = groups.emplace_back(group.saved());

@@ -12,19 +12,30 @@ namespace {
 
 constexpr std::int64_t unit = RuleTask::unit;
 
-/// This thread's control word for the floating-point unit, with x86's flush-to-zero bit if that is asked for.
-std::uint64_t control_for([[maybe_unused]] Denormals denormals) {
-#if defined(__x86_64__)
-  if (denormals == Denormals::flush) return FloatModeGuard::read() | 0x8000;
-#endif
-  return FloatModeGuard::read();
-}
-
 /// Every write of a rule to a parameter is counted here.
 void count_writes(std::span<const RuleTask> tasks) {
   for (const RuleTask& task : tasks) {
     if (task.written != nullptr) static_cast<void>(Output(*task.written));
   }
+}
+
+/// Runs a range of a task's elements, which count as if its rows lay side by side.
+double run_elements(const RuleTask& task, std::int64_t from, std::int64_t to) {
+  if (task.rows == nullptr) return task.kernel(task.rule, task.operands, from, to);
+  double total = 0;
+  const RowList& rows = *task.rows;
+  while (from < to) {
+    const std::int64_t length = task.numel / std::ssize(rows);
+    const std::int64_t first = from / length;
+    // Neighbouring rows take one call.
+    std::int64_t next = first + 1;
+    while (next * length < to && rows[next] == rows[next - 1] + 1) ++next;
+    const std::int64_t stop = std::min(to, next * length);
+    const std::int64_t skipped = (rows[first] - first) * length;
+    total += task.kernel(task.rule, task.operands, skipped + from, skipped + stop);
+    from = stop;
+  }
+  return total;
 }
 
 /// Runs the parts of the tasks that lie in a range of units.
@@ -34,7 +45,7 @@ double run_units(std::span<const RuleTask> tasks, std::int64_t begin, std::int64
   double total = 0;
   // Only the first task can be entered in its middle.
   for (std::int64_t from = (begin - task->begin) * unit; task != tasks.end() && task->begin < end; ++task, from = 0) {
-    total += task->kernel(task->rule, task->operands, from, std::min((end - task->begin) * unit, task->numel));
+    total += run_elements(*task, from, std::min((end - task->begin) * unit, task->numel));
   }
   return total;
 }
@@ -55,6 +66,15 @@ struct WeightedSum {
   }
 };
 
+struct Descent : Cautious {
+  double shrink, rate;
+  template <class P>
+  P update(P& p, const P& g, P& direction) const {
+    p = shrink * p - rate * masked(direction, g);
+    return direction * g;
+  }
+};
+
 /// Whether a sum of squares can be trusted: outside these bounds a float32 square may have overflowed or vanished.
 bool is_in_range(double squares) { return std::isfinite(squares) && squares > 1e-24; }
 
@@ -62,7 +82,7 @@ bool is_in_range(double squares) { return std::isfinite(squares) && squares > 1e
 double scaled_norm(std::span<const Array* const> arrays, double p) {
   const auto for_each_magnitude = [&](const auto& visit) {
     for (const Array* each : arrays) {
-      const Array x = dense(*each, each->dtype);
+      const Array x = dense(without_unused_rows(*each), each->dtype);
       visit_dtype(x.dtype, [&]<class T>() {
         for (std::int64_t i = 0; i < x.numel; ++i) visit(std::abs(static_cast<double>(x.as<T>()[i])));
       });
@@ -77,6 +97,13 @@ double scaled_norm(std::span<const Array* const> arrays, double p) {
 }
 
 }  // namespace
+
+std::uint64_t control_for([[maybe_unused]] Denormals denormals) {
+#if defined(__x86_64__)
+  if (denormals == Denormals::flush) return FloatModeGuard::read() | 0x8000;
+#endif
+  return FloatModeGuard::read();
+}
 
 void run_tasks(std::span<const RuleTask> tasks, Denormals denormals) {
   if (tasks.empty()) return;
@@ -153,7 +180,8 @@ bool FusedUpdate::tasks_overlap() {
   };
   for (const RuleTask& task : std::span(tasks_).first(count_)) {
     if (task.written != nullptr) note_array(*task.written, true);
-    if (task.operands.grad != task.operands.param) note(task.operands.grad, task.numel, task.operands.dtype, false);
+    const std::int64_t length = task.rows != nullptr && task.written != nullptr ? task.written->numel : task.numel;
+    if (task.operands.grad != task.operands.param) note(task.operands.grad, length, task.operands.dtype, false);
   }
   for (const StagedCopy& staged : std::span(staged_).first(staged_count_)) {
     if (!staged.is_param) note_array(*staged.original, false);
@@ -202,7 +230,7 @@ double total_norm(const PoolVector<const Array*>& arrays, double p) {
   const InnerProduct rule;
   FusedUpdate fused;
   fused.reserve(arrays.size());
-  for (const Array* each : arrays) fused.add(rule, *each, *each);
+  for (const Array* each : arrays) fused.add(rule, *each, *each, {.rows = used_rows(*each)});
   const double squares = fused.sum();
   return is_in_range(squares) ? std::sqrt(squares) : scaled_norm(arrays, p);
 }
@@ -220,6 +248,11 @@ double clip_factor(double norm, double max_norm) {
 
 void mix(const Tensor& x, double keep, const Tensor& other, double weight) {
   apply_rule(WeightedSum{keep, weight}, array(x), array(other));
+}
+
+void descend(const Tensor& p, const Tensor& g, const Tensor& direction, double shrink, double rate, bool caution) {
+  void* const address = array(direction).data;
+  apply_momentum_rule(Descent{Cautious(caution), shrink, rate}, p, g, {&address});
 }
 
 }  // namespace xgrad::optim::detail

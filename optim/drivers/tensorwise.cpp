@@ -21,6 +21,14 @@ Tensor scaled_grad(const Tensor& param, double scale) {
   return scaled;
 }
 
+/// Writes float32 values into a 16-bit parameter, for the sake of the loop's stochastic rounding.
+struct Narrow {
+  template <class P>
+  void update(P& p, const P& /*same*/, P& values) const {
+    p = values;
+  }
+};
+
 }  // namespace
 
 Tensor Tensorwise::take_step(const Closure& closure) {
@@ -46,11 +54,26 @@ Tensor Tensorwise::take_step(const Closure& closure) {
                        scaled_grad(param, each.grad_scale), state.buffers, ++state.step});
   }
   if (any_copied) detail::check_distinct(*this, params);
+
+  const auto rounds_at_random = [&](std::size_t i) {
+    return pending[i].rounding_key != 0 && !states[i].master.defined();
+  };
+  const Narrow narrow;
+  detail::FusedUpdate rounding;
+  detail::PoolVector<void*> values(updates.size());
+  for (std::size_t i = 0; i < updates.size(); ++i) {
+    if (!rounds_at_random(i)) continue;
+    values[i] = array(updates[i].param).data;
+    rounding.add(narrow, array(params[i]), array(params[i]),
+                 {.buffers = &values[i], .rounding_key = pending[i].rounding_key});
+    ++states[i].rounding_step;
+  }
   update_or_restore(updates);
 
   // Nothing can fail from here on.
+  rounding.run();
   for (std::size_t i = 0; i < updates.size(); ++i) {
-    store_weight(params[i], states[i], array(updates[i].param));
+    if (!rounds_at_random(i)) store_weight(params[i], states[i], array(updates[i].param));
     *pending[i].state = std::move(states[i]);
   }
   return loss;

@@ -13,12 +13,17 @@
   RULE(Adamax)                        \
   RULE(AdamW)                         \
   RULE(AdamWeightDecayX)              \
+  RULE(Adan)                          \
   RULE(AdEMAMix)                      \
+  RULE(ADOPT)                         \
   RULE(ASGD)                          \
   RULE(DiffGrad)                      \
   CLASS(LAMB)                         \
+  CLASS(LARS)                         \
   CLASS(LBFGS)                        \
   RULE(Lion)                          \
+  RULE(MADGRAD)                       \
+  CLASS(MARS)                         \
   CLASS(Muon)                         \
   RULE(NAdam)                         \
   CLASS(Prodigy)                      \
@@ -27,4 +32,7 @@
   RULE(Rprop)                         \
   RULE(ScheduleFreeAdamW)             \
   RULE(SGD)                           \
+  CLASS(Shampoo)                      \
+  CLASS(SOAP)                         \
+  RULE(SparseAdam)                    \
   RULE(Yogi)

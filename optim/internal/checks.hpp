@@ -19,6 +19,9 @@ std::int64_t loaded_count(const State& saved, const std::string& key, std::int64
 /// Whether two names are the same but for letter case, hyphens, underscores and spaces.
 bool same_name(std::string_view a, std::string_view b);
 
+/// The optimizer inside "SAM(name)" or "SAM", in any letter case; nothing for any other name.
+std::optional<std::string_view> name_inside_sam(std::string_view name);
+
 /// "a, b, c"
 template <class Names>
 std::string listed(const Names& names) {

@@ -35,6 +35,8 @@ struct PreparedRule {
   std::int64_t step = 0, kept_step = 0;
   Scalars before{}, after{};
   RuleStorage rule{};
+  /// The part of `rule` that caution needs, if that is on. Such a rule serves one parameter.
+  Cautious* cautious = nullptr;
 };
 
 /// A parameter that this step updates.
@@ -43,6 +45,7 @@ struct PendingUpdate {
   const Tensor* param;
   ParamState* state;
   double grad_scale;
+  std::uint64_t rounding_key = 0;
   const PreparedRule* rule = nullptr;
 };
 
@@ -79,6 +82,12 @@ Tensor evaluate(const Optimizer::Closure& closure);
 
 inline bool is_needed(const Buffer& buffer) { return buffer.name != nullptr && buffer.needed.value_or(true); }
 Shape shape_of(const Buffer& buffer, const Tensor& param);
+
+/// Whether the buffers no longer fit a layout that `restarts_as_one`.
+bool must_restart(const ParamState& state, const StateLayout& layout, const Tensor& param);
+/// The seed of a parameter's stochastic rounding in this step, or 0 to round to nearest. It owes nothing to a
+/// generator, so all ranks of a job round alike. A wrapper that writes the parameter again is `pass` 1.
+std::uint64_t rounding_key(const ParamGroup& group, std::size_t index, std::uint64_t pass = 0);
 
 /// The state with the buffers and master weights that the parameter needs now, in the dtype that it has now. A step
 /// works on this, and keeps it only if it succeeds.

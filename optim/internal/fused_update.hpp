@@ -2,8 +2,10 @@
 
 #include <span>
 #include <xgrad/autograd/internal/access.hpp>
+#include <xgrad/optim/caution.hpp>
 #include <xgrad/optim/kernel.hpp>
 #include <xgrad/tensor/internal/float_mode.hpp>
+#include <xgrad/tensor/kernels/sparse.hpp>
 
 // Runs rules over tensors: on many at once with `FusedUpdate`, or on one with `apply_rule`. No result depends on the
 // number of threads.
@@ -13,12 +15,17 @@ namespace xgrad::optim::detail {
 /// What becomes of results that are too small to be normal numbers. A moment whose gradient stays 0 decays into them
 /// and sticks there, and x86 computes many times slower on them, so rules with moments flush them to 0.
 enum class Denormals : std::uint8_t { keep, flush };
+/// This thread's control word for a `FloatModeGuard`, with x86's flush-to-zero bit if that is asked for.
+std::uint64_t control_for(Denormals denormals);
 
 /// What a rule is given beside the parameter and the gradient. See `RuleOperands`.
 struct RuleInputs {
   void* const* buffers = nullptr;
   float* master = nullptr;
   double grad_scale = 1;
+  std::uint64_t rounding_key = 0;
+  /// The slices of the first dimension on which the rule runs, or null for all.
+  const RowList* rows = nullptr;
 };
 
 /// One rule on one contiguous tensor.
@@ -31,7 +38,9 @@ struct RuleTask {
   RuleOperands operands;
   /// The parameter, unless it is only read.
   const Array* written = nullptr;
+  /// How many elements it runs on, and in which rows unless that is all.
   std::int64_t numel = 0;
+  const RowList* rows = nullptr;
   /// The units of the tasks before this one.
   std::int64_t begin = 0;
 
@@ -41,8 +50,12 @@ struct RuleTask {
 
 inline RuleTask make_task(RuleKernel kernel, const void* rule, const Array& param, const Array& grad,
                           const RuleInputs& inputs, bool writes) {
-  const RuleOperands operands{param.data, grad.data, inputs.master, inputs.buffers, inputs.grad_scale, param.dtype};
-  return {kernel, rule, operands, writes ? &param : nullptr, param.numel};
+  const RuleOperands operands{param.data,        grad.data,   inputs.master,      inputs.buffers,
+                              inputs.grad_scale, param.dtype, inputs.rounding_key};
+  std::int64_t numel = param.numel;
+  if (inputs.rows != nullptr)
+    numel = inputs.rows->empty() ? 0 : std::ssize(*inputs.rows) * (param.dim() > 0 ? numel / param.shape[0] : 1);
+  return {kernel, rule, operands, writes ? &param : nullptr, numel, inputs.rows};
 }
 
 /// Runs tasks that do not overlap as one job for the threads. It allocates nothing, and so cannot fail.
@@ -60,6 +73,17 @@ auto apply_rule(const Rule& rule, const Array& param, const Array& grad, const R
   } else {
     run_tasks({&task, 1}, denormals);
   }
+}
+
+/// `apply_rule` for a rule that derives from `Cautious` and has moments. It cannot fail.
+template <class Rule>
+void apply_momentum_rule(Rule rule, const Tensor& param, const Tensor& grad, const RuleInputs& inputs) {
+  if (rule.caution_scale != 0) {
+    const RuleKernel count = kernel_for<Rule, RulePass::count>(param.dtype());
+    const RuleTask task = make_task(count, &rule, array(param), array(grad), inputs, /*writes=*/false);
+    rule.set_agreement(sum_tasks({&task, 1}, Denormals::flush), static_cast<double>(param.numel()));
+  }
+  apply_rule(rule, array(param), array(grad), inputs, Denormals::flush);
 }
 
 /// Whether another array may have elements in this one's memory.
@@ -152,5 +176,7 @@ double clip_factor(double norm, double max_norm);
 
 /// `x = keep*x + weight*other`, as `apply_rule` takes them.
 void mix(const Tensor& x, double keep, const Tensor& other, double weight);
+/// `p = shrink*p - rate*direction`, with the direction masked by the gradient if `caution` is on. It cannot fail.
+void descend(const Tensor& p, const Tensor& g, const Tensor& direction, double shrink, double rate, bool caution);
 
 }  // namespace xgrad::optim::detail

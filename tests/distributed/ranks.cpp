@@ -32,6 +32,9 @@ nn::Sequential make_mlp(int seed) {
 }
 
 AnyOptimizer make_optimizer(const std::string& name, const nn::Module& model) {
+  // A matrix of low rank has no one basis, so SOAP's would depend on the rounding of the gradients.
+  if (name == "SOAP")
+    return optim::make(name, model.parameters(), {{"precondition_frequency", 4}, {"max_precond_dim", 4}});
   if (name != "Lookahead") return optim::make(name, model.named_parameters(), {{"lr", 0.01}, {"weight_decay", 0.1}});
   return std::make_unique<optim::Lookahead>(make_optimizer("AdamW", model), optim::LookaheadOptions{.k = 4});
 }
@@ -45,9 +48,12 @@ Tensor loss_on(nn::Layer& model, int step, train::Place place) {
 
 void take_steps(nn::Layer& model, optim::Optimizer& opt, int first, int last, train::Place place) {
   for (int step = first; step < last; ++step) {
-    opt.zero_grad();
-    loss_on(model, step, place).backward();
-    opt.step();
+    opt.step([&] {
+      opt.zero_grad();
+      Tensor loss = loss_on(model, step, place);
+      loss.backward();
+      return loss;
+    });
   }
 }
 
@@ -95,7 +101,8 @@ TEST_CASE("ranks on one machine divide its cores") {
 
 TEST_CASE("ranks follow one process with the whole batch, sharded or not") {
   const World world;
-  for (const std::string name : {"AdamW", "AdamWeightDecayX", "Lookahead", "Muon", "LAMB"}) {
+  for (const std::string name :
+       {"AdamW", "AdamWeightDecayX", "Lookahead", "Muon", "LAMB", "SOAP", "MARS", "SAM(AdamW)"}) {
     nn::Sequential alone = make_mlp(0);
     take_steps(alone, *make_optimizer(name, alone), 0, 30, {});
     for (const bool sharded : {false, true}) {
@@ -113,7 +120,7 @@ TEST_CASE("ranks follow one process with the whole batch, sharded or not") {
 
 TEST_CASE("a sharded state is the whole optimizer's, and each rank keeps a share") {
   const World world;
-  for (const std::string name : {"AdamW", "AdamWeightDecayX", "Lookahead"}) {
+  for (const std::string name : {"AdamW", "AdamWeightDecayX", "Lookahead", "SOAP", "Shampoo", "SAM(Adan)"}) {
     INFO(name);
     nn::Sequential alone = make_mlp(0);
     take_steps(alone, *make_optimizer(name, alone), 0, 15, {});
@@ -135,6 +142,43 @@ TEST_CASE("a sharded state is the whole optimizer's, and each rank keeps a share
     const auto own = static_cast<double>(loaded.inner().state_dict()[key].size());
     CHECK(world.all_reduce(own) == static_cast<double>(loaded.state_dict()[key].size()));
   }
+}
+
+TEST_CASE("ranks with a sparse embedding follow one process") {
+  const World world;
+  const auto run = [&](const char* name, bool together) {
+    xg::manual_seed(0);
+    nn::Embedding table(40, 3, {.sparse = true});
+    std::optional<DataParallel> parallel;
+    if (together) parallel.emplace(table, world);
+    const AnyOptimizer opt = optim::make(name, table.parameters(), {{"lr", 0.1}});
+    for (int step = 0; step < 8; ++step) {
+      const Tensor rows = xg::randint(40, {12}, {.generator = xg::Generator(step)});
+      opt->zero_grad();
+      table(together ? rows.chunk(world.size())[world.rank()] : rows).sin().mean().backward();
+      opt->step();
+    }
+    return flat(table);
+  };
+  for (const char* name : {"SparseAdam", "SGD", "Adagrad"}) CHECK(distance(run(name, true), run(name, false)) < 1e-5);
+}
+
+TEST_CASE("ranks round stochastically alike, sharded or not, whatever their seeds") {
+  const World world;
+  const auto run = [&](bool sharded) {
+    nn::Sequential model = make_mlp(world.rank());
+    model.to(xg::bfloat16);
+    const DataParallel parallel(model, world);
+    AnyOptimizer opt = optim::make("AdamW", model.parameters(), {{"stochastic_rounding", true}});
+    if (sharded) opt = std::make_unique<Sharded>(std::move(opt), world);
+    take_steps(model, *opt, 0, 5, world.place());
+    opt->load_state_dict(opt->state_dict());
+    take_steps(model, *opt, 5, 10, world.place());
+    return flat(model);
+  };
+  const Tensor replicated = run(false);
+  CHECK(same_on_all_ranks(world, replicated));
+  CHECK(test::same_bits(run(true), replicated));
 }
 
 TEST_CASE("Sharded takes a scheduler, a new group, clipping and evaluation weights") {

@@ -109,7 +109,7 @@ TEST_CASE("a closure may change the groups or convert the model") {
       }
       return pull(params, 0);
     };
-    if (row.name == "LBFGS" && when == 2) {
+    if (row.is_quasi_newton() && when == 2) {
       CHECK_ERROR("the closure dropped the group", optimizer->step(swap_groups));
       CHECK(same_bits(flat(params), flat(usual())));
     }

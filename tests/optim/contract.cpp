@@ -37,7 +37,7 @@ TEST_CASE("contract: a group behaves as an optimizer of its own, and an added on
     const Tensors apart = copies(all);
     const double lr = optim::default_options(row.name).lr() / 2;
     const auto together = row.make({all[0]});
-    if (row.name == "LBFGS") {
+    if (row.is_quasi_newton()) {
       CHECK_ERROR("one group", together->add_param_group({all[1]}));
       CHECK_ERROR("one group", row.make({{all[0]}, {all[1]}}));
       CHECK(together->param_groups().size() == 1);
@@ -83,11 +83,11 @@ TEST_CASE("contract: 16-bit parameters take the float32 step, rounded to nearest
       const Tensors wide = copies(narrow, xg::float32);
       const auto ours = row.make(narrow, {{"master_weights", master}});
       const auto exact = row.make(wide);
-      if (row.name == "LBFGS" || (row.lookahead && !master)) {
+      if (row.is_quasi_newton() || row.name.starts_with("SAM") || (row.lookahead && !master)) {
         // These round more than once in a step.
         train(*ours, narrow, 0, 4);
         train(*exact, wide, 0, 4);
-        CHECK(test::distance(flat(narrow), flat(wide)) < (row.name == "LBFGS" ? 0.1 : 0.02));
+        CHECK(test::distance(flat(narrow), flat(wide)) < (row.is_quasi_newton() ? 0.1 : 0.02));
         return;
       }
       for (int t = 0; t < 4; ++t) {
@@ -101,6 +101,44 @@ TEST_CASE("contract: 16-bit parameters take the float32 step, rounded to nearest
         CHECK(same_bits(flat(narrow), flat(wide).to(dtype)));
       }
     });
+  });
+}
+
+TEST_CASE("contract: stochastic rounding resumes bit for bit, whatever the threads and the strides") {
+  const xg::DType dtype = GENERATE(xg::float16, xg::bfloat16);
+  const Tensors initial = test::start({{9, 5}, {40011}}, dtype);
+  for_each_row([&](const Row& row) {
+    if (row.is_quasi_newton() || (row.lookahead && row.name != "Adam")) return;
+    const Tensors one = copies(initial);
+    Tensors two = copies(initial);
+    two[0] = two[0].detach().t().contiguous().t().detach().requires_grad_();
+    const optim::Settings stochastic = {{"stochastic_rounding", true}};
+    test::with_threads(1, [&] { train(*row.make(one, stochastic), one, 0, 4); });
+    test::with_threads(2, [&] {
+      const auto first = row.make(two, stochastic);
+      train(*first, two, 0, 2);
+      const auto resumed = row.make(two);
+      resumed->load_state_dict(first->state_dict());
+      train(*resumed, two, 2, 4);
+    });
+    CHECK(same_bits(flat(one), flat(two)));
+    const Tensors nearest = copies(initial);
+    train(*row.make(nearest), nearest, 0, 4);
+    // Prodigy gives itself master weights.
+    if (row.name != "Prodigy") CHECK_FALSE(same_bits(flat(one), flat(nearest)));
+  });
+}
+
+TEST_CASE("contract: state(p) is the parameter's part of the state dict") {
+  for_each_row([](const Row& row) {
+    if (row.is_quasi_newton() || row.name == "AdamWeightDecayX") return;
+    const Tensors params = usual();
+    const auto optimizer = row.make({{params[0]}, {params[1], params[3]}});
+    CHECK(optimizer->state(params[3]).size() == 0);
+    train(*optimizer, params, 0, 3);
+    const xg::State all = optimizer->state_dict()[row.lookahead ? "fast_state" : "state"];
+    CHECK(same_state(optimizer->state(params[3]), all.contains(2) ? all[2] : xg::State::dict()));
+    CHECK_ERROR("state: the tensor of shape [] is none of", optimizer->state(params[2]));
   });
 }
 
@@ -134,11 +172,11 @@ TEST_CASE("contract: strided parameters and gradients give the same bits, and th
 TEST_CASE("contract: one thread and two give the same bits") {
   const Tensors initial = test::start({{9, 3001}, {13}, {20011}}, xg::float32);
   for_each_row([&](const Row& row) {
-    if (row.lookahead && row.name != "Adam") return;
+    if ((row.lookahead && row.name != "Adam") || row.name == "SSBroyden") return;  // which takes far fewer weights
     const Tensors one = copies(initial);
     const Tensors two = copies(initial);
     optim::Settings clip;
-    if (row.name != "LBFGS") clip.push_back({"max_grad_norm", 50});
+    if (!row.is_quasi_newton()) clip.push_back({"max_grad_norm", 50});
     test::with_threads(1, [&] { train(*row.make(one, clip), one, 0, 4); });
     test::with_threads(2, [&] { train(*row.make(two, clip), two, 0, 4); });
     CHECK(same_bits(flat(one), flat(two)));
@@ -193,10 +231,11 @@ TEST_CASE("contract: max_grad_norm is clip_grad_norm_ within the step") {
   for_each_row([](const Row& row) {
     const Tensors folded = usual();
     const Tensors apart = usual();
-    if (row.name == "LBFGS") {
+    if (row.is_quasi_newton()) {
       CHECK_ERROR("max_grad_norm must be unset", row.make(folded, {{"max_grad_norm", 0.5}}));
       return;
     }
+    if (row.name.starts_with("SAM")) return;  // it takes no gradient from outside its closure
     train(*row.make(folded, {{"max_grad_norm", 0.5}}), folded, 0, 4);
     const auto plain = row.make(apart);
     for (int t = 0; t < 4; ++t) {
@@ -247,8 +286,8 @@ TEST_CASE("contract: a state of another shape or optimizer is refused whole") {
     const Tensors others = test::start({{3, 7}, {6}, {}, {2, 1, 2, 2}, {0, 3}}, xg::float32);
     const auto misshapen = row.make(others, {{"lr", 0.123}});
     train(*misshapen, others, 0, 3);
-    if (row.name != "SGD" || !row.settings.empty()) {  // plain SGD keeps nothing that has a shape
-      CHECK_ERROR(row.name == "LBFGS" ? "state[0]['d']" : "state[1]['",
+    if ((row.name != "SGD" && row.name != "LARS") || !row.settings.empty()) {  // without momentum they keep nothing
+      CHECK_ERROR(row.is_quasi_newton() ? "state[0]['" : "state[1]['",
                   optimizer->load_state_dict(misshapen->state_dict()));
     }
     CHECK_ERROR("the key 'optimizer'",

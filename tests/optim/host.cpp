@@ -70,6 +70,7 @@ class TrapGuard {
 TEST_CASE("no valid step traps, and the closure keeps the host's traps") {
   with_threads(2, [] {
     for_each_row([](const Row& row) {
+      if (row.name == "SSBroyden") return;  // it takes far fewer weights
       const Tensors params = start({{3, 20001}, {3}}, xg::float32);
       optim::Settings settings = {{"skip_nonfinite", true}};
       // Without an eps the spare lanes compute 0 / 0.
@@ -169,7 +170,8 @@ void check_out_of_memory(const std::function<std::unique_ptr<optim::Optimizer>(c
 
 TEST_CASE("a step that runs out of memory changes nothing") {
   with_threads(1, [] {
-    for (const std::string name : {"SGD", "AdamW", "Adafactor", "LAMB", "LBFGS", "Muon", "Prodigy"}) {
+    for (const std::string name :
+         {"SGD", "AdamW", "Adafactor", "LAMB", "LARS", "LBFGS", "MARS", "Muon", "Prodigy", "SOAP"}) {
       INFO(name);
       const Row row{name, name == "LBFGS" ? optim::Settings{{"max_iter", 2}} : optim::Settings{}};
       check_out_of_memory([&](const Tensors& params) { return row.make(params); });

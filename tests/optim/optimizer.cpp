@@ -173,8 +173,8 @@ TEST_CASE("an optimizer prints as PyTorch's does") {
   out << optim::Lookahead(optim::Lion({param({1})}), {.k = 3});
   CHECK(out.str() ==
         "Lookahead (\nk: 3\nalpha: 0.5\nsync_first_step: True\nLion (\nParameter Group 0\n    betas: (0.9, 0.99)\n"
-        "    lr: 0.0001\n    master_weights: False\n    max_grad_norm: None\n    maximize: False\n"
-        "    skip_nonfinite: False\n    weight_decay: 0\n)\n)");
+        "    caution: False\n    lr: 0.0001\n    master_weights: False\n    max_grad_norm: None\n    maximize: False\n"
+        "    skip_nonfinite: False\n    stochastic_rounding: False\n    weight_decay: 0\n)\n)");
 }
 
 TEST_CASE("a state dict is checked key by key, and options that it lacks keep their values") {

@@ -16,7 +16,7 @@ optim::Settings settings_of(const xg::State& options) {
       option = x.size() == 2 ? optim::OptionValue{x[0], x[1]} : optim::OptionValue{x[0], x[1], x[2]};
     } else if (value.kind() == xg::State::Kind::string) {
       option = value.string();
-    } else {
+    } else if (!value.is_none()) {
       option = value.kind() == xg::State::Kind::boolean ? static_cast<double>(value.boolean()) : value.real();
     }
     settings.push_back({key.string(), option});
@@ -36,7 +36,7 @@ xg::Shape shape_of(const xg::State& sizes) {
   return shape;
 }
 
-/// One case of pytorch.json, optax.json or adabelief.json.
+/// One case of the files that `all_cases` reads.
 struct Run {
   Run(const xg::State& spec, xg::DType dtype) {
     std::vector<xg::Shape> shapes;
@@ -61,6 +61,13 @@ struct Run {
       optimizer->step([&] { return smooth_loss(); });
       return;
     }
+    optimizer->step([&] {
+      set_gradients(t);
+      return xg::Tensor();
+    });
+  }
+
+  void set_gradients(int t) const {
     double i = 0;
     for (const xg::Tensor& param : params) {
       std::vector<double> values = param.to_vector<double>();
@@ -70,7 +77,6 @@ struct Run {
       }
       param.set_grad(xg::from_vector(values, param.shape(), {.dtype = param.dtype()}));
     }
-    optimizer->step();
   }
 
   /// The largest distance from the recorded steps.
@@ -92,7 +98,7 @@ struct Run {
 
 std::vector<xg::State> all_cases() {
   std::vector<xg::State> cases;
-  for (const std::string source : {"pytorch", "optax", "adabelief"}) {
+  for (const std::string source : {"pytorch", "optax", "adabelief", "timm", "papers"}) {
     const xg::State file = test::read_json("optim/reference/" + source + ".json");
     cases.insert(cases.end(), file["cases"].elements().begin(), file["cases"].elements().end());
   }
@@ -151,7 +157,7 @@ TEST_CASE("each optimizer follows its reference for 50 steps, with each option c
         continue;
       }
       CHECK(Run(spec, xg::float64).follow(spec) <= 1e-9);
-      // Prodigy and LBFGS magnify rounding errors: in float32 their references stray from themselves.
+      // Prodigy, LBFGS and Shampoo magnify rounding errors: in float32 their references stray from themselves.
       const double drift = spec.contains("float32_drift") ? spec["float32_drift"].real() : 0;
       const auto size = xg::from_vector(test::numbers(spec["after_step"]["50"])).abs().max().item<double>();
       CHECK(Run(spec, xg::float32).follow(spec) <= std::max({1e-5, 1e-6 * size, 2 * drift}));
@@ -160,10 +166,12 @@ TEST_CASE("each optimizer follows its reference for 50 steps, with each option c
 }
 
 TEST_CASE("every optimizer has a reference") {
-  std::set<std::string> covered = {"Yogi", "DiffGrad"};  // in trajectories.json
+  std::set<std::string> covered = {"Yogi", "DiffGrad", "SOAP", "SSBroyden"};  // these have tests of their own
   for (const xg::State& spec : all_cases()) covered.insert(spec["optimizer"].string());
-  const std::vector<std::string> names = optim::names();
-  CHECK(covered == std::set(names.begin(), names.end()));
+  for (const std::string& name : optim::names()) {
+    CAPTURE(name);
+    CHECK(covered.contains(name));
+  }
 }
 
 TEST_CASE("a run goes on from PyTorch's state, and our state has PyTorch's keys") {
@@ -188,6 +196,28 @@ TEST_CASE("a run goes on from PyTorch's state, and our state has PyTorch's keys"
     resumed.optimizer->load_state_dict(theirs);
     CHECK(resumed.follow(spec, 8) <= 1e-9);
   }
+}
+
+TEST_CASE("SOAP follows its authors' code") {
+  const xg::State reference = test::read_json("optim/reference/soap.json");
+  const xg::DType dtype = GENERATE(xg::float64, xg::float32);
+  test::on_every_simd_target([&] {
+    for (const xg::State& spec : reference["cases"].elements()) {
+      const xg::Shape shape = shape_of(spec["shape"]);
+      const xg::Tensor i = xg::arange(shape.numel(), {.dtype = xg::float64}).view(shape);
+      const xg::Tensor p = (i * i + 1).sin().to(dtype).requires_grad_();
+      const auto opt = optim::make("SOAP", {p}, settings_of(spec["options"]));
+      for (int t = 1; t <= 30; ++t) {
+        p.set_grad((0.5 * (1 + i - 7 * (i / 7).floor()) * p.detach() + (t * (i + 1) + i * i).sin()).to(dtype));
+        opt->step();
+        if (!spec["after_step"].contains(std::to_string(t))) continue;
+        INFO(opt->repr() << shape << " in " << dtype << " at step " << t);
+        CHECK(test::distance(p, test::numbers(spec["after_step"][std::to_string(t)])) <=
+              (dtype == xg::float64 ? 1e-9 : 1e-5));
+        CHECK(opt->state(p)["step"].real() == t - 1);
+      }
+    }
+  });
 }
 
 TEST_CASE("Yogi, DiffGrad and Lookahead follow torch_optimizer") {

@@ -18,8 +18,10 @@ struct Row {
     if (!lookahead) return optimizer;
     return std::make_unique<optim::Lookahead>(std::move(optimizer), *lookahead);
   }
+  /// It takes one group, and moves it several times in a step.
+  bool is_quasi_newton() const { return name == "LBFGS" || name == "SSBroyden"; }
   /// One parameter's update depends on the others.
-  bool couples() const { return name == "LBFGS" || name == "Prodigy"; }
+  bool couples() const { return is_quasi_newton() || name == "Prodigy" || name.starts_with("SAM"); }
 };
 
 inline void for_each_row(const std::function<void(const Row&)>& body) {
@@ -28,10 +30,17 @@ inline void for_each_row(const std::function<void(const Row&)>& body) {
                            {"RMSprop", {{"momentum", 0.5}, {"centered", true}}},
                            {"ASGD", {{"t0", 2}}},
                            {"LBFGS", {{"line_search_fn", "strong_wolfe"}, {"max_iter", 2}, {"history_size", 3}}},
+                           {"AdamW", {{"caution", true}}},
+                           {"Muon", {{"normuon", true}, {"caution", true}}},
+                           {"LARS", {{"momentum", 0.9}, {"weight_decay", 0.1}, {"trust_coeff", 0.01}}},
+                           {"SOAP", {{"precondition_frequency", 2}, {"max_precond_dim", 2}, {"caution", true}}},
+                           {"SAM(AdamW)"},
                            {"Adam", {}, {{.k = 2, .sync_first_step = false}}}};
   for (const std::string& name : optim::names()) {
     optim::Settings settings;
     if (name == "LBFGS") settings = {{"max_iter", 2}, {"lr", 0.2}};
+    if (name == "SSBroyden") settings = {{"max_iter", 2}};
+    if (name == "SOAP" || name == "Shampoo") settings = {{"precondition_frequency", 3}, {"max_precond_dim", 32}};
     if (name == "Prodigy") settings = {{"d0", 0.01}};
     rows.push_back({name, settings});
     rows.push_back({name, settings, {{.k = 3}}});

@@ -26,10 +26,12 @@ install_and_move() {
   [[ -z $(find moved -name internal -o -name '*.cpp') ]] || fail "private files were installed"
 }
 
+# build_against PREFIX [PROGRAM]
 build_against() {
-  cmake -S consumer -B out -DCMAKE_PREFIX_PATH="$1"
+  cmake -S consumer -B out -DCMAKE_PREFIX_PATH="$1" -DXGRAD_MORE_PROGRAMS="${2:-}"
   cmake --build out
   out/reference
+  [[ -z ${2:-} ]] || "out/$2"
 }
 
 fetch_content() {
@@ -60,7 +62,7 @@ build_with_pkg_config() {
 case $way in
   find_package)
     install_and_move
-    build_against "$work/moved"
+    build_against "$work/moved" matrix_optimizer
     ;;
   pkg-config)
     install_and_move

@@ -75,6 +75,22 @@ TEST_CASE("a recipe's fields go to the optimizers that have them") {
   CHECK(optimizer_of(recipe)->defaults().get("amsgrad") == 1.0);
 }
 
+TEST_CASE("a recipe makes SAM around an optimizer, and passes on the switches") {
+  Recipe recipe;
+  recipe.read_known_flags(
+      {"--optimizer", "sam(adamw)", "--rho", "0.5", "--caution", "--stochastic-rounding", "--silent"});
+  CHECK(recipe.optimizer == "SAM(AdamW)");
+  const auto optimizer = optimizer_of(recipe);
+  CHECK(dynamic_cast<xg::optim::SAM&>(*optimizer).options().rho == 0.5);
+  CHECK(optimizer->defaults().get("caution") + optimizer->defaults().get("stochastic_rounding") == 2);
+  CHECK(optimizer_of({.optimizer = "SAM"})->name() == "SAM(SGD)");
+  CHECK(optimizer_of({.optimizer = "SOAP", .precondition_frequency = 3})->defaults().get("precondition_frequency") ==
+        3.0);
+  CHECK(optimizer_of({.optimizer = "Muon", .normuon = true})->defaults().get("normuon") == 1.0);
+  CHECK_ERROR("but is 'SAM(Adma)'", recipe.set("optimizer", "SAM(Adma)"));
+  CHECK_ERROR("SAM: rho must be a number", xg::optim::make("SAM", {xg::ones({1})}, {{"rho", "wide"}}));
+}
+
 TEST_CASE("a recipe's warm-up rises step by step, and its decay changes at the epoch's edge") {
   using test::distance;
   const Recipe exponential{.warmup_epochs = 2, .scheduler = "ExponLR", .gamma = 0.5};

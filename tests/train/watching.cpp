@@ -136,6 +136,9 @@ TEST_CASE("a plot puts points where its axes say, with gaps where values are not
   const std::string log = svg_of({{.y = {1e-4, 1e-2, 1, 0}}}, {.logy = true, .width = 296, .height = 278});
   CHECK_THAT(log, ContainsSubstring("d=\"M76.0 224.0h0L176.0 124.0L276.0 24.0\""));
   CHECK_THAT(log, ContainsSubstring("y=\"128.0\" text-anchor=\"end\">0.01</text>"));
+  const std::string rates =
+      svg_of({{.y = {0, 1, 0}, .x = {1e-4, 1e-2, 1}}}, {.width = 296, .height = 278, .logx = true});
+  CHECK_THAT(rates, ContainsSubstring("d=\"M76.0 224.0h0L176.0 24.0L276.0 224.0\""));
 }
 
 TEST_CASE("a plot keeps text as text, and takes any values") {

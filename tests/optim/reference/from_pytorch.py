@@ -58,6 +58,7 @@ CHANGES: dict[str, Case] = {
         "too_long": WOLFE | {"lr": 40, "max_iter": 1, "max_eval": 9},
         "no_budget": WOLFE | {"lr": 5, "max_iter": 1, "max_eval": 2},
     },
+    "SparseAdam": {"lr": 0.02, "betas": [0.8, 0.95], "eps": 0.01, "maximize": True},
 }
 OTHER_SHAPES = {"Adafactor": [[2, 2, 2], [2]], "Muon": [[2, 3], [3, 2]]}
 
@@ -88,6 +89,8 @@ def trajectory(name: str, options: Case, keep_state: bool, dtype: torch.dtype = 
     for step in range(1, STEPS + 1):
         for param, part in zip(params, split(gradient(flat().detach().numpy(), step), shapes), strict=True):
             param.grad = torch.tensor(part, dtype=dtype)
+            if name == "SparseAdam":
+                param.grad = param.grad.to_sparse()
         optimizer.step(closure if name == "LBFGS" else None)
         if step in RECORDED:
             case["after_step"][step] = rounded(flat().detach().numpy())
