@@ -10,7 +10,9 @@
 #include <xgrad/optim/adam_weight_decay_x.hpp>
 #include <xgrad/optim/adamax.hpp>
 #include <xgrad/optim/adamw.hpp>
+#include <xgrad/optim/adan.hpp>
 #include <xgrad/optim/ademamix.hpp>
+#include <xgrad/optim/adopt.hpp>
 #include <xgrad/optim/asgd.hpp>
 #include <xgrad/optim/averaging.hpp>
 #include <xgrad/optim/clip.hpp>
@@ -18,10 +20,13 @@
 #include <xgrad/optim/elementwise.hpp>
 #include <xgrad/optim/fitting.hpp>
 #include <xgrad/optim/lamb.hpp>
+#include <xgrad/optim/lars.hpp>
 #include <xgrad/optim/lbfgs.hpp>
 #include <xgrad/optim/lion.hpp>
 #include <xgrad/optim/lookahead.hpp>
+#include <xgrad/optim/madgrad.hpp>
 #include <xgrad/optim/make.hpp>
+#include <xgrad/optim/mars.hpp>
 #include <xgrad/optim/muon.hpp>
 #include <xgrad/optim/nadam.hpp>
 #include <xgrad/optim/prodigy.hpp>
@@ -32,6 +37,9 @@
 #include <xgrad/optim/schedule_free_adamw.hpp>
 #include <xgrad/optim/sgd.hpp>
 #include <xgrad/optim/ssbroyden.hpp>
+#include <xgrad/optim/shampoo.hpp>
+#include <xgrad/optim/soap.hpp>
+#include <xgrad/optim/sparse_adam.hpp>
 #include <xgrad/optim/tensorwise.hpp>
 #include <xgrad/optim/wrapper.hpp>
 #include <xgrad/optim/yogi.hpp>

@@ -9,8 +9,10 @@
 #include <xgrad/autograd/internal/evaluation.hpp>
 #include <xgrad/autograd/internal/hooks.hpp>
 #include <xgrad/autograd/internal/recording.hpp>
+#include <xgrad/autograd/internal/sparse.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
 #include <xgrad/tensor/internal/locks.hpp>
+#include <xgrad/tensor/kernels/sparse.hpp>
 
 namespace xgrad {
 namespace detail {
@@ -32,7 +34,10 @@ Ref<Vertex> vertex_of(const char* op, const char* role, const Tensor& x) {
   return Ref<Vertex>(self.node ? static_cast<Vertex*>(self.node.get()) : &self);
 }
 
-void add_into(const Array& total, const Array& term) { kernels::apply(Op::add, total.dtype, total, {total, term}); }
+void add_into(const Array& total, const Array& term) {
+  if (used_rows(term) != nullptr && term.dtype == total.dtype) return kernels::add_table(total, term);
+  kernels::apply(Op::add, total.dtype, total, {total, term});
+}
 
 /// The gradient as a tensor that shares its memory with no other.
 Tensor owned(Tensor gradient) { return is_exclusive(gradient) ? std::move(gradient) : gradient.clone(); }
@@ -217,6 +222,8 @@ class Engine {
 
   bool wants(Vertex* vertex) { return vertex != nullptr && (!has_targets_ || slot_of(*vertex).is_wanted); }
 
+  bool has_gradient(Vertex& vertex) { return slot_of(vertex).gradient.defined(); }
+
   void add(Vertex& vertex, Tensor gradient) {
     Tensor& total = open(vertex);
     if (!total.defined()) {
@@ -381,6 +388,10 @@ const Shape& input_shape(const Backward& pass, std::size_t input) {
 
 bool may_bypass_views_of(const Backward& pass, std::size_t input) {
   return Engine::of(pass).may_bypass_views_of(Engine::input(Engine::node_of(pass), input));
+}
+
+bool has_gradient(const Backward& pass, std::size_t input) {
+  return Engine::of(pass).has_gradient(*Engine::input(Engine::node_of(pass), input));
 }
 
 void make_gradient_contiguous(Backward& pass) {

@@ -4,6 +4,7 @@
 #include <xgrad/autograd/internal/recording.hpp>
 #include <xgrad/autograd/internal/view.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
+#include <xgrad/tensor/kernels/sparse.hpp>
 
 namespace xgrad {
 
@@ -54,6 +55,7 @@ void* Tensor::address(DType dtype, bool writable) const {
   replay::refuse_if_recording("data_ptr", "reads or writes elements on the host",
                               "write this part with xgrad's ops, or keep it out of the function");
   if (writable) check_not_read_only("data_ptr, unless it is to const", x);
+  if (writable) forget_used_rows(x);
   return x.data;
 }
 

@@ -13,12 +13,17 @@
   RULE(Adamax)                        \
   RULE(AdamW)                         \
   RULE(AdamWeightDecayX)              \
+  RULE(Adan)                          \
   RULE(AdEMAMix)                      \
+  RULE(ADOPT)                         \
   RULE(ASGD)                          \
   RULE(DiffGrad)                      \
   CLASS(LAMB)                         \
+  CLASS(LARS)                         \
   CLASS(LBFGS)                        \
   RULE(Lion)                          \
+  RULE(MADGRAD)                       \
+  CLASS(MARS)                         \
   CLASS(Muon)                         \
   RULE(NAdam)                         \
   CLASS(Prodigy)                      \
@@ -28,4 +33,7 @@
   RULE(ScheduleFreeAdamW)             \
   RULE(SGD)                           \
   CLASS(SSBroyden)                    \
+  CLASS(Shampoo)                      \
+  CLASS(SOAP)                         \
+  RULE(SparseAdam)                    \
   RULE(Yogi)
