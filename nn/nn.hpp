@@ -9,6 +9,7 @@
 #include <xgrad/nn/layers/conv.hpp>
 #include <xgrad/nn/layers/dropout.hpp>
 #include <xgrad/nn/layers/embedding.hpp>
+#include <xgrad/nn/layers/embedding_bag.hpp>
 #include <xgrad/nn/layers/linear.hpp>
 #include <xgrad/nn/layers/loss.hpp>
 #include <xgrad/nn/layers/norm.hpp>
@@ -16,6 +17,7 @@
 #include <xgrad/nn/layers/recurrent.hpp>
 #include <xgrad/nn/layers/reshape.hpp>
 #include <xgrad/nn/layers/transformer.hpp>
+#include <xgrad/nn/layers/transformer_stacks.hpp>
 #include <xgrad/nn/layers/upsample.hpp>
 #include <xgrad/nn/module.hpp>
 

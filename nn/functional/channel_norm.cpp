@@ -77,39 +77,60 @@ Tensor run_channel_norm(const char* op, const Tensor& x, std::int64_t groups, co
                {x, weight, bias});
 }
 
+struct RunningStatistics {
+  const Tensor& mean;
+  const Tensor& var;
+  double momentum;
+};
+
+/// Batch norm, or with a group for each channel instance norm. If it `measures`, it updates the running statistics.
+Tensor normalize_channels(const char* op, const Tensor& x, std::int64_t groups, const NormFuncOptions& options,
+                          bool measures, RunningStatistics running) {
+  if (running.mean.defined() != running.var.defined() || (!measures && !running.mean.defined())) {
+    fail("{}: running_mean and running_var are both needed, though in training both may be left out", op);
+  }
+  if (is_tracked(running.mean) || is_tracked(running.var)) fail("{}: running statistics cannot require gradients", op);
+  const bool updates = measures && running.mean.defined() && x.numel() > 0 && !SecondPass::is_running();
+  const std::int64_t count = (groups == 0 ? x.size(0) : 1) * SplitShape(x.shape(), 1).inner;
+  if (measures && count == 1) {
+    fail("{}: training needs more than 1 value for each channel, but the input has shape {}", op, x.shape());
+  }
+  if (updates) {
+    if (!(running.momentum >= 0 && running.momentum <= 1))
+      fail("{}: momentum {} is out of range [0, 1]", op, running.momentum);
+    check_writable(op, array(running.mean));
+    check_writable(op, array(running.var));
+  }
+  Tensor statistics = stack(
+      {per_channel(op, "running_mean", running.mean, x, 0), per_channel(op, "running_var", running.var, x, 1)}, 1);
+  if (groups > 0) statistics = make_tensor(Shape{x.size(0), groups, 2}, statistics.dtype());
+  Tensor y = run_channel_norm(op, x, groups, options, measures, statistics);
+  if (updates) {
+    const NoGradGuard no_grad;
+    if (groups > 0) statistics = statistics.mean(0);
+    const double unbiased = static_cast<double>(count) / static_cast<double>(count - 1);
+    running.mean.lerp_(statistics.select(1, 0), running.momentum);
+    running.var.lerp_(statistics.select(1, 1) * unbiased, running.momentum);
+  }
+  return y;
+}
+
 }  // namespace
 
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
                   const BatchNormFuncOptions& options) {
   const OpScope scope("batch_norm");
-  constexpr const char* op = "batch_norm";
-  check_channel_input(op, x, options.eps);
-  if (running_mean.defined() != running_var.defined() || (!options.training && !running_mean.defined())) {
-    fail("batch_norm: running_mean and running_var are both needed, though in training both may be left out");
-  }
-  if (is_tracked(running_mean) || is_tracked(running_var))
-    fail("batch_norm: running statistics cannot require gradients");
-  const bool updates = options.training && running_mean.defined() && x.numel() > 0 && !SecondPass::is_running();
-  const std::int64_t count = x.size(0) * SplitShape(x.shape(), 1).inner;
-  if (options.training && count == 1) {
-    fail("batch_norm: training needs more than 1 value for each channel, but the input has shape {}", x.shape());
-  }
-  if (updates) {
-    if (!(options.momentum >= 0 && options.momentum <= 1))
-      fail("batch_norm: momentum {} is out of range [0, 1]", options.momentum);
-    check_writable(op, array(running_mean));
-    check_writable(op, array(running_var));
-  }
-  const Tensor statistics = stack(
-      {per_channel(op, "running_mean", running_mean, x, 0), per_channel(op, "running_var", running_var, x, 1)}, 1);
-  Tensor y = run_channel_norm(op, x, 0, {options.weight, options.bias, options.eps}, options.training, statistics);
-  if (updates) {
-    const NoGradGuard no_grad;
-    const double unbiased = static_cast<double>(count) / static_cast<double>(count - 1);
-    running_mean.lerp_(statistics.select(1, 0), options.momentum);
-    running_var.lerp_(statistics.select(1, 1) * unbiased, options.momentum);
-  }
-  return y;
+  check_channel_input("batch_norm", x, options.eps);
+  return normalize_channels("batch_norm", x, 0, {options.weight, options.bias, options.eps}, options.training,
+                            {running_mean, running_var, options.momentum});
+}
+
+Tensor instance_norm(const Tensor& x, const InstanceNormFuncOptions& options) {
+  const OpScope scope("instance_norm");
+  check_channel_input("instance_norm", x, options.eps);
+  return normalize_channels("instance_norm", x, options.use_input_stats ? x.size(1) : 0,
+                            {options.weight, options.bias, options.eps}, options.use_input_stats,
+                            {options.running_mean, options.running_var, options.momentum});
 }
 
 Tensor group_norm(const Tensor& x, std::int64_t num_groups, const NormFuncOptions& options) {

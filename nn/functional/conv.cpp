@@ -107,9 +107,8 @@ Tensor convolve_image(const char* op, const Tensor& x, const Tensor& weight, con
 }
 
 /// The slide of the convolution whose output has `size`.
-Slide transposed_slide(std::int64_t size, std::int64_t taps, std::int64_t stride, std::int64_t padding,
+Slide transposed_slide(const char* op, std::int64_t size, std::int64_t taps, std::int64_t stride, std::int64_t padding,
                        std::int64_t dilation, std::int64_t extra) {
-  constexpr const char* op = "conv_transpose2d";
   check_slide_options(op, taps, stride, padding, dilation);
   if (extra < 0 || extra >= std::max(stride, dilation)) {
     fail("{}: output_padding {} is out of range [0, {}]", op, extra, std::max(stride, dilation) - 1);
@@ -121,6 +120,25 @@ Slide transposed_slide(std::int64_t size, std::int64_t taps, std::int64_t stride
          slide.size - 2 * padding);
   }
   return slide;
+}
+
+Tensor spread_image(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                    const ConvTransposeFuncOptions& o) {
+  const OpScope scope("conv_transpose");
+  if (x.dim() == 3) return spread_image(op, x.unsqueeze(0), weight, bias, o).squeeze(0);
+  const Slide down = transposed_slide(op, x.size(2), weight.size(2), o.stride.height, o.padding.height,
+                                      o.dilation.height, o.output_padding.height);
+  const Slide across = transposed_slide(op, x.size(3), weight.size(3), o.stride.width, o.padding.width,
+                                        o.dilation.width, o.output_padding.width);
+  Tensor input = x.to(compute_type(x.dtype()));  // so that adding the bias rounds once
+  // An output padding of a whole stride makes room for more windows, which hold zeros.
+  if (down.places() > x.size(2) || across.places() > x.size(3)) {
+    input = pad(input, {0, across.places() - x.size(3), 0, down.places() - x.size(2)});
+  }
+  const Shape shape{x.size(0), weight.size(1) * o.groups, down.size - 2 * o.padding.height,
+                    across.size - 2 * o.padding.width};
+  const Tensor y = spread_back({{down, across}, o.groups}, input, weight, shape);
+  return (bias.defined() ? y + bias.reshape({-1, 1, 1}) : y).to(x.dtype());
 }
 
 }  // namespace
@@ -136,25 +154,51 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias, const C
   return convolve_image("conv2d", x, weight, bias, options);
 }
 
+Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvFuncOptions<Size3>& options) {
+  const auto& [stride, padding, dilation, groups] = options;
+  check_convolution("conv3d", 3, x, weight, bias, groups, false);
+  if (x.dim() == 4) return conv3d(x.unsqueeze(0), weight, bias, options).squeeze(0);
+  const Slide deep = make_slide("conv3d", x.size(2), weight.size(2), stride.depth, padding.depth, dilation.depth);
+  const Tensor padded = deep.padding == 0 ? x : pad(x, {0, 0, 0, 0, deep.padding, deep.padding});
+  // Each plane of the output is a 2-D convolution, whose channels are the planes under the kernel: [N D', C kD, H, W].
+  const Tensor images = windows_along(padded, 2, deep).permute({0, 2, 1, 5, 3, 4}).contiguous().flatten(2, 3);
+  const Tensor y = convolve_image("conv3d", images.flatten(0, 1), weight.flatten(1, 2), bias,
+                                  {plane_of(stride), plane_of(padding), plane_of(dilation), groups});
+  return y.unflatten(0, {x.size(0), deep.places()}).transpose(1, 2).contiguous();
+}
+
+Tensor conv_transpose1d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                        const BasicConvTransposeFuncOptions<std::int64_t>& options) {
+  const auto& [stride, padding, output_padding, groups, dilation] = options;
+  check_convolution("conv_transpose1d", 1, x, weight, bias, groups, true);
+  const ConvTransposeFuncOptions flat{{1, stride}, {0, padding}, {0, output_padding}, groups, {1, dilation}};
+  return spread_image("conv_transpose1d", x.unsqueeze(-2), weight.unsqueeze(-2), bias, flat).squeeze(-2);
+}
+
 Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
                         const ConvTransposeFuncOptions& options) {
-  const OpScope scope("conv_transpose");
-  const ConvTransposeFuncOptions& o = options;
-  check_convolution("conv_transpose2d", 2, x, weight, bias, o.groups, true);
-  if (x.dim() == 3) return conv_transpose2d(x.unsqueeze(0), weight, bias, o).squeeze(0);
-  const Slide down = transposed_slide(x.size(2), weight.size(2), o.stride.height, o.padding.height, o.dilation.height,
-                                      o.output_padding.height);
-  const Slide across = transposed_slide(x.size(3), weight.size(3), o.stride.width, o.padding.width, o.dilation.width,
-                                        o.output_padding.width);
-  Tensor input = x.to(compute_type(x.dtype()));  // so that adding the bias rounds once
-  // An output padding of a whole stride makes room for more windows, which hold zeros.
-  if (down.places() > x.size(2) || across.places() > x.size(3)) {
-    input = pad(input, {0, across.places() - x.size(3), 0, down.places() - x.size(2)});
-  }
-  const Shape shape{x.size(0), weight.size(1) * o.groups, down.size - 2 * o.padding.height,
-                    across.size - 2 * o.padding.width};
-  const Tensor y = spread_back({{down, across}, o.groups}, input, weight, shape);
-  return (bias.defined() ? y + bias.reshape({-1, 1, 1}) : y).to(x.dtype());
+  check_convolution("conv_transpose2d", 2, x, weight, bias, options.groups, true);
+  return spread_image("conv_transpose2d", x, weight, bias, options);
+}
+
+Tensor conv_transpose3d(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                        const BasicConvTransposeFuncOptions<Size3>& options) {
+  constexpr const char* op = "conv_transpose3d";
+  const auto& [stride, padding, extra, groups, dilation] = options;
+  check_convolution(op, 3, x, weight, bias, groups, true);
+  if (x.dim() == 4) return conv_transpose3d(x.unsqueeze(0), weight, bias, options).squeeze(0);
+  const std::int64_t batch = x.size(0), depth = x.size(2), taps = weight.size(2), channels = weight.size(1) * groups;
+  const Slide deep = transposed_slide(op, depth, taps, stride.depth, padding.depth, dilation.depth, extra.depth);
+  // Each plane of the input gives one plane for each tap in depth, and those are added in their places.
+  const Tensor images = x.to(compute_type(x.dtype())).transpose(1, 2).flatten(0, 1);
+  const Tensor parts = spread_image(op, images, weight.flatten(1, 2), {},
+                                    {plane_of(stride), plane_of(padding), plane_of(extra), groups, plane_of(dilation)});
+  const Shape shape{batch * channels, deep.size, parts.size(2), parts.size(3)};
+  const Tensor places = windows_along(arange(deep.size), 0, deep).narrow(0, 0, depth).flatten();
+  const Tensor planes = parts.view({batch, depth, channels, taps, shape[2], shape[3]}).transpose(1, 2).flatten(2, 3);
+  const Tensor sums = zeros(shape, {.dtype = parts.dtype()}).index_add(1, places, planes.flatten(0, 1));
+  const Tensor y = sums.narrow(1, deep.padding, deep.size - 2 * deep.padding).unflatten(0, {batch, channels});
+  return (bias.defined() ? y + bias.reshape({-1, 1, 1, 1}) : y.contiguous()).to(x.dtype());
 }
 
 }  // namespace xgrad::nn

@@ -1,6 +1,7 @@
 #include <xgrad/autograd/internal/fused.hpp>
 #include <xgrad/nn/functional/dropout.hpp>
 #include <xgrad/nn/internal/cores.hpp>
+#include <xgrad/nn/internal/slide.hpp>
 #include <xgrad/tensor/kernels/layers.hpp>
 #include <xgrad/tensor/kernels/random.hpp>
 
@@ -27,6 +28,15 @@ struct DropoutOp {
   void backward(Backward& pass) const { pass.give(0, apply_dropout(pass.grad(), key, probability)); }
 };
 
+Tensor drop_channels(const char* op, std::int64_t spatial, const Tensor& x, double p, bool training) {
+  check_probability(op, p);
+  check_image(op, x, spatial);
+  if (!training || p == 0) return x;
+  Shape channels = x.shape();
+  std::fill(channels.begin() + (spatial == 2 ? 2 : x.dim() - spatial), channels.end(), 1);
+  return x * nn::dropout(ones(channels, {.dtype = common_floating_dtype(op, x)}), p);
+}
+
 }  // namespace
 
 Tensor detail::draw_dropout_key(const char* op, double probability) {
@@ -47,5 +57,9 @@ Tensor nn::dropout(const Tensor& x, double p, bool training) {
   common_floating_dtype("dropout", x);
   return apply_dropout(x, draw_dropout_key("dropout", p), p);
 }
+
+Tensor nn::dropout1d(const Tensor& x, double p, bool training) { return drop_channels("dropout1d", 1, x, p, training); }
+Tensor nn::dropout2d(const Tensor& x, double p, bool training) { return drop_channels("dropout2d", 2, x, p, training); }
+Tensor nn::dropout3d(const Tensor& x, double p, bool training) { return drop_channels("dropout3d", 3, x, p, training); }
 
 }  // namespace xgrad

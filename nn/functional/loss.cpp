@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
-#include <xgrad/autograd/internal/fused.hpp>
+#include <xgrad/autograd/internal/slices.hpp>
 #include <xgrad/nn/functional/activation.hpp>
 #include <xgrad/nn/functional/loss.hpp>
-#include <xgrad/nn/internal/cores.hpp>
+#include <xgrad/nn/internal/comparison.hpp>
 #include <xgrad/nn/internal/layer.hpp>
 
 namespace xgrad::detail {
@@ -18,63 +18,14 @@ Reduction reduction_named(const char* op, std::string_view name) {
 }  // namespace xgrad::detail
 
 namespace xgrad::nn {
+
+using namespace detail;
+
 namespace {
 
-using detail::fail;
-using detail::Reduction;
-
-void check_floating(const char* op, const Tensor& input) {
-  const DType dtype = detail::array(op, input).dtype;
-  if (!is_floating_point(dtype)) fail("{}: the input must have a floating-point dtype, but is {}", op, dtype);
-}
-
-/// An input and a target of one shape, widened to the dtype in which their loss is computed.
-class Comparison {
- public:
-  Comparison(const char* op, const Tensor& given, const Tensor& wanted, std::string_view reduction)
-      : op_(op), reduction_(detail::reduction_named(op, reduction)) {
-    check_floating(op, given);
-    if (detail::array(op, wanted).shape != given.shape()) {
-      fail("{}: the input {} and the target {} must have the same shape; a loss does not broadcast them", op,
-           given.shape(), wanted.shape());
-    }
-    dtype_ = promote_types(given.dtype(), wanted.dtype());
-    input = given.to(detail::compute_type(dtype_));
-    target = wanted.to(input.dtype());
-  }
-
-  /// An optional weight in the input's dtype. It may not make the losses any larger in shape.
-  Tensor fitted(const char* name, const Tensor& weight) const {
-    if (!weight.defined()) return weight;
-    bool fits = weight.dim() <= input.dim();
-    for (std::int64_t d = -1; fits && d >= -weight.dim(); --d) {
-      fits = weight.size(d) == 1 || weight.size(d) == input.size(d);
-    }
-    if (!fits) fail("{}: {} {} cannot be broadcast to the input {}", op_, name, weight.shape(), input.shape());
-    return weight.to(input.dtype());
-  }
-
-  /// `values`, which are shaped like the input, times such a weight.
-  Tensor weigh(const Tensor& values, const char* name, const Tensor& weight) const {
-    return weight.defined() ? values * fitted(name, weight) : values;
-  }
-
-  Tensor reduce(const Tensor& losses) const {
-    if (reduction_ == Reduction::none) return losses.to(dtype_);
-    return (reduction_ == Reduction::mean ? losses.mean() : losses.sum()).to(dtype_);
-  }
-
-  Tensor input;
-  Tensor target;
-
- private:
-  const char* op_;
-  Reduction reduction_;
-  DType dtype_;
-};
+constexpr double half_log_two_pi = 0.91893853320467274;
 
 Tensor huber(const Tensor& error, double delta) {
-  using namespace detail;
   return unary({"huber_loss", Op::huber, Unary::Needs::input, Op::huber_backward, {delta}}, error,
                [delta](auto& g, auto& in) { return g * in.clamp(-delta, delta); });
 }
@@ -86,17 +37,13 @@ struct LogitLoss {
   /// `-log(sigmoid(-x))`. Past 40, softplus is the identity to float64's precision.
   static Tensor surprise(const Tensor& x) { return softplus(x, {.threshold = 40}); }
   static Tensor times(const Tensor& x, const Tensor& weight) { return weight.defined() ? x * weight : x; }
-  static detail::Argument or_one(const Tensor& weight) {
-    return weight.defined() ? detail::Argument(detail::array(weight)) : 1;
-  }
+  static Argument or_one(const Tensor& weight) { return weight.defined() ? Argument(array(weight)) : 1; }
 
-  static detail::FusedResult forward(TensorList in) {
-    using namespace detail;
+  static FusedResult forward(TensorList in) {
     return {compute_like(in[0], Op::bce_with_logits, {array(in[0]), array(in[1]), or_one(in[2])})};
   }
 
   static void backward(Backward& pass) {
-    using namespace detail;
     const Tensor x = pass.saved(0);
     const Tensor pos_weight = pass.saved(2);
     if (pass.needs(1)) pass.give(1, times(pass.grad(), pos_weight) * surprise(-x) - pass.grad() * surprise(x));
@@ -112,38 +59,8 @@ struct LogitLoss {
   }
 };
 
-void check_probabilities(const char* name, const Tensor& x) {
-  const Tensor outside = ~((x >= 0) & (x <= 1));
-  if (outside.any().item<bool>()) {
-    fail("binary_cross_entropy: the {} must lie in [0, 1], but holds {}", name,
-         x.masked_select(outside)[0].item<double>());
-  }
-}
-
-/// The dimension of the classes, once the scores and their weights have been checked.
-std::int64_t class_dim(const char* op, const Tensor& scores, const Tensor& weight) {
-  check_floating(op, scores);
-  if (scores.dim() == 0) fail("{}: the input must be [C], [N, C] or [N, C, ...], but is a scalar", op);
-  const std::int64_t dim = scores.dim() == 1 ? 0 : 1;
-  if (weight.defined() && weight.shape() != Shape{scores.size(dim)}) {
-    fail("{}: the weight must have one entry for each of {} classes, but has shape {}", op, scores.size(dim),
-         weight.shape());
-  }
-  return dim;
-}
-
-void check_class_indices(const char* op, const Tensor& scores, std::int64_t dim, const Tensor& target) {
-  const DType dtype = detail::array(op, target).dtype;
-  if (is_floating_point(dtype) || dtype == boolean) {
-    fail("{}: class indices must be integers, but the target {} for the input {} is {}", op, target.shape(),
-         scores.shape(), dtype);
-  }
-  Shape expected = scores.shape();
-  expected.erase(dim);
-  if (target.shape() != expected) {
-    fail("{}: the input {} has its classes in dimension {} and needs class indices of shape {}, but the target is {}",
-         op, scores.shape(), dim, expected, target.shape());
-  }
+void check_probabilities(const Tensor& x, const char* complaint) {
+  kernels::refuse(array(x.clamp(0, 1) != x), array(x), complaint);
 }
 
 Tensor soft_cross_entropy(const Tensor& logits, const Tensor& target, std::int64_t dim,
@@ -197,26 +114,25 @@ Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, const SmoothL1L
 Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntropyOptions& options) {
   const char* const op = "cross_entropy";
   const std::int64_t dim = class_dim(op, logits, options.weight);
-  detail::probability(op, "label_smoothing", options.label_smoothing);
+  probability(op, "label_smoothing", options.label_smoothing);
   if (target.defined() && target.is_floating_point() && target.shape() == logits.shape()) {
     return soft_cross_entropy(logits, target, dim, options);
   }
   check_class_indices(op, logits, dim, target);
-  const Reduction reduction = detail::reduction_named(op, options.reduction);
-  const auto fused = [&](const Tensor& rows, const Tensor& classes) {
+  const Reduction reduction = reduction_named(op, options.reduction);
+  const auto of_rows = [&](const Tensor& rows, const Tensor& classes) {
     const Tensor weight = options.weight.defined() ? options.weight.to(logits.dtype()) : Tensor();
-    return detail::class_cross_entropy(op, rows, classes, weight, options.ignore_index, options.label_smoothing,
-                                       reduction);
+    return class_cross_entropy(op, rows, classes, weight, options.ignore_index, options.label_smoothing, reduction);
   };
-  if (logits.dim() == 2) return fused(logits, target);
+  if (logits.dim() == 2) return of_rows(logits, target);
 
   Dims classes_last;
   for (std::int64_t d = 0; d < logits.dim(); ++d) {
     if (d != dim) classes_last.push_back(d);
   }
   classes_last.push_back(dim);
-  const Tensor loss =
-      fused(logits.permute(classes_last).reshape({target.numel(), logits.size(dim)}), target.reshape({target.numel()}));
+  const Tensor loss = of_rows(logits.permute(classes_last).reshape({target.numel(), logits.size(dim)}),
+                              target.reshape({target.numel()}));
   return reduction == Reduction::none ? loss.view(target.shape()) : loss;
 }
 
@@ -224,17 +140,13 @@ Tensor nll_loss(const Tensor& input, const Tensor& target, const NLLLossOptions&
   const char* const op = "nll_loss";
   const std::int64_t dim = class_dim(op, input, options.weight);
   check_class_indices(op, input, dim, target);
-  const Reduction reduction = detail::reduction_named(op, options.reduction);
+  const Reduction reduction = reduction_named(op, options.reduction);
   const Tensor classes = target.to(int64);
   const Tensor ignored = classes == options.ignore_index;
-  const Tensor outside = ((classes < 0) | (classes >= input.size(dim))) & ~ignored;
-  if (outside.any().item<bool>()) {
-    fail("nll_loss: target {} is out of range [0, {}]", classes.masked_select(outside)[0].item<std::int64_t>(),
-         input.size(dim) - 1);
-  }
+  const Tensor index = make_tensor(
+      checked_positions({.op = op, .size = input.size(dim), .names_last = true}, classes.masked_fill(ignored, 0)));
 
-  const DType wide = detail::compute_type(input.dtype());
-  const Tensor index = classes.masked_fill(ignored, 0);
+  const DType wide = compute_type(input.dtype());
   Tensor weights = (~ignored).to(wide);
   if (options.weight.defined()) {
     weights = weights * options.weight.to(wide).index_select(0, index.reshape({index.numel()})).view(index.shape());
@@ -253,8 +165,8 @@ Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const BCE
   const Comparison pair("binary_cross_entropy", input, target, options.reduction);
   const Tensor p = pair.input.detach();
   const Tensor t = pair.target.detach();
-  check_probabilities("input", p);
-  check_probabilities("target", t);
+  check_probabilities(p, "binary_cross_entropy: the input must lie in [0, 1], but holds {}");
+  check_probabilities(t, "binary_cross_entropy: the target must lie in [0, 1], but holds {}");
   // The floor on the logarithms would leave a wholly wrong prediction with no gradient, so the formula is its own.
   Tensor loss = (t - 1) * (-p).log1p().clamp(-100) - t * p.log().clamp(-100);
   record("binary_cross_entropy", loss, {pair.input, pair.target}, {pair.input, pair.target}, [](Backward& pass) {
@@ -268,8 +180,8 @@ Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const BCE
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
                                         const BCEWithLogitsLossOptions& options) {
   const Comparison pair("binary_cross_entropy_with_logits", logits, target, options.reduction);
-  const Tensor losses = detail::fused("binary_cross_entropy_with_logits", LogitLoss{},
-                                      {pair.input, pair.target, pair.fitted("pos_weight", options.pos_weight)});
+  const Tensor losses = fused("binary_cross_entropy_with_logits", LogitLoss{},
+                              {pair.input, pair.target, pair.fitted("pos_weight", options.pos_weight)});
   return pair.reduce(pair.weigh(losses, "weight", options.weight));
 }
 
@@ -283,6 +195,38 @@ Tensor kl_div(const Tensor& input, const Tensor& target, const KLDivLossOptions&
   const Tensor& t = pair.target;
   const Tensor loss = options.log_target ? t.exp() * (t - pair.input) : t.xlogy(t) - t * pair.input;
   return pair.reduce(batch_mean ? loss.sum() / (input.dim() == 0 ? 1 : input.size(0)) : loss);
+}
+
+Tensor poisson_nll_loss(const Tensor& input, const Tensor& target, const PoissonNLLLossOptions& options) {
+  const Comparison pair("poisson_nll_loss", input, target, options.reduction);
+  const Tensor &x = pair.input, &t = pair.target;
+  const Tensor loss = options.log_input ? exp(x) - t * x : x - t * log(x + options.eps);
+  if (!options.full) return pair.reduce(loss);
+  const Tensor k = t.clamp(1);
+  return pair.reduce(loss + ((k + 0.5) * log(k) - k + half_log_two_pi).masked_fill(t <= 1, 0));
+}
+
+Tensor gaussian_nll_loss(const Tensor& input, const Tensor& target, Operand var,
+                         const GaussianNLLLossOptions& options) {
+  const Comparison pair("gaussian_nll_loss", input, target, options.reduction);
+  Tensor variance = as_tensor(var, pair.input.dtype());
+  if (array("gaussian_nll_loss", variance).dim() == input.dim() - 1) variance = variance.unsqueeze(-1);
+  variance = pair.fitted("var", variance);
+  kernels::refuse(array(variance < 0), array(variance), "gaussian_nll_loss: var must not be negative, but holds {}");
+  variance = raised_to(variance, options.eps);
+  const Tensor loss = 0.5 * (log(variance) + (pair.input - pair.target).square() / variance);
+  return pair.reduce(options.full ? loss + half_log_two_pi : loss);
+}
+
+Tensor soft_margin_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
+  const Comparison pair("soft_margin_loss", input, target, options.reduction);
+  return pair.reduce(-logsigmoid(pair.input * pair.target));
+}
+
+Tensor multilabel_soft_margin_loss(const Tensor& input, const Tensor& target, const BCELossOptions& options) {
+  const Comparison pair("multilabel_soft_margin_loss", input, target, options.reduction);
+  const Tensor losses = binary_cross_entropy_with_logits(pair.input, pair.target, {.reduction = "none"});
+  return pair.reduce(pair.weigh(losses, "weight", options.weight).mean(-1));
 }
 
 }  // namespace xgrad::nn

@@ -84,4 +84,107 @@ struct KLDivLossOptions {
 /// `target * (log(target) - input)`, where the input holds log-probabilities.
 Tensor kl_div(const Tensor& input, const Tensor& target, const KLDivLossOptions& options = {});
 
+/// The keyword arguments of `poisson_nll_loss`.
+struct PoissonNLLLossOptions {
+  /// The input is the logarithm of the rate.
+  bool log_input = true;
+  /// Adds Stirling's approximation of `log(target!)` where the target is above 1.
+  bool full = false;
+  double eps = 1e-8;
+  std::string reduction = "mean";
+};
+/// `rate - target * log(rate)`.
+Tensor poisson_nll_loss(const Tensor& input, const Tensor& target, const PoissonNLLLossOptions& options = {});
+
+/// The keyword arguments of `gaussian_nll_loss`.
+struct GaussianNLLLossOptions {
+  /// Adds the constant `log(2 pi) / 2`.
+  bool full = false;
+  /// The least variance.
+  double eps = 1e-6;
+  std::string reduction = "mean";
+};
+/// `(log(var) + (input - target)^2 / var) / 2`. `var` is broadcast to the input's shape, or lacks its last dimension.
+Tensor gaussian_nll_loss(const Tensor& input, const Tensor& target, Operand var,
+                         const GaussianNLLLossOptions& options = {});
+
+/// `log(1 + exp(-target * input))`, for targets of 1 and -1.
+Tensor soft_margin_loss(const Tensor& input, const Tensor& target, const LossOptions& options = {});
+/// The mean of `binary_cross_entropy_with_logits` over the classes, which are the last dimension.
+Tensor multilabel_soft_margin_loss(const Tensor& input, const Tensor& target, const BCELossOptions& options = {});
+
+/// The keyword arguments of `hinge_embedding_loss`.
+struct HingeEmbeddingLossOptions {
+  double margin = 1;
+  std::string reduction = "mean";
+};
+/// `input` where the target is 1, and `max(0, margin - input)` where it is -1.
+Tensor hinge_embedding_loss(const Tensor& input, const Tensor& target, const HingeEmbeddingLossOptions& options = {});
+
+/// The keyword arguments of `margin_ranking_loss` and `cosine_embedding_loss`.
+struct MarginLossOptions {
+  double margin = 0;
+  std::string reduction = "mean";
+};
+/// `max(0, margin - target * (a - b))`, for targets of 1 and -1.
+Tensor margin_ranking_loss(const Tensor& a, const Tensor& b, const Tensor& target,
+                           const MarginLossOptions& options = {});
+/// With the cosines of rows [N, D] or [D]: `1 - cos` where the target is 1, and `max(0, cos - margin)` where it is -1.
+Tensor cosine_embedding_loss(const Tensor& a, const Tensor& b, const Tensor& target,
+                             const MarginLossOptions& options = {});
+
+/// The keyword arguments of `triplet_margin_loss`.
+struct TripletMarginLossOptions {
+  double margin = 1;
+  double p = 2;
+  double eps = 1e-6;
+  /// The negative's distance is that to the nearer of the anchor and the positive.
+  bool swap = false;
+  std::string reduction = "mean";
+};
+/// `max(0, margin + d(anchor, positive) - d(anchor, negative))`, where `d` is `pairwise_distance`.
+Tensor triplet_margin_loss(const Tensor& anchor, const Tensor& positive, const Tensor& negative,
+                           const TripletMarginLossOptions& options = {});
+
+/// The keyword arguments of `triplet_margin_with_distance_loss`.
+struct TripletMarginWithDistanceLossOptions {
+  /// Unset, it is `pairwise_distance`.
+  std::function<Tensor(const Tensor&, const Tensor&)> distance_function{};
+  double margin = 1;
+  bool swap = false;
+  std::string reduction = "mean";
+};
+/// The same with any distance.
+Tensor triplet_margin_with_distance_loss(const Tensor& anchor, const Tensor& positive, const Tensor& negative,
+                                         const TripletMarginWithDistanceLossOptions& options = {});
+
+/// The keyword arguments of `multi_margin_loss`.
+struct MultiMarginLossOptions {
+  /// 1 or 2.
+  std::int64_t p = 1;
+  double margin = 1;
+  /// One for each class. It scales the rows whose target is that class.
+  Tensor weight{};
+  std::string reduction = "mean";
+};
+/// For scores [N, C] or [C]: the sum of `max(0, margin - input[target] + input[i])^p` over the other classes, over C.
+Tensor multi_margin_loss(const Tensor& input, const Tensor& target, const MultiMarginLossOptions& options = {});
+/// The same with a margin of 1, summed over several classes. Each row of the target, which has the input's shape, lists
+/// them up to its first -1.
+Tensor multilabel_margin_loss(const Tensor& input, const Tensor& target, const LossOptions& options = {});
+
+/// The keyword arguments of `ctc_loss`.
+struct CTCLossOptions {
+  std::int64_t blank = 0;
+  /// "mean" first divides each loss by its target's length.
+  std::string reduction = "mean";
+  /// An input that is too short for its target gives 0 and no gradient, in place of infinity and NaN.
+  bool zero_infinity = false;
+};
+/// Connectionist temporal classification (Graves et al., 2006) of `log_probs` [T, N, C] or [T, C]. The targets are
+/// padded to [N, S], or joined in one vector. As in PyTorch, the gradient is right only for the result of a
+/// `log_softmax`, and there is no second derivative.
+Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, const Tensor& input_lengths,
+                const Tensor& target_lengths, const CTCLossOptions& options = {});
+
 }  // namespace xgrad::nn

@@ -20,6 +20,20 @@ struct BatchNormFuncOptions {
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
                   const BatchNormFuncOptions& options = {});
 
+/// The keyword arguments of `instance_norm`.
+struct InstanceNormFuncOptions {
+  Tensor running_mean{};
+  Tensor running_var{};
+  Tensor weight{};
+  Tensor bias{};
+  /// Uses each sample's statistics, and moves the running ones, if there are any, towards their mean.
+  bool use_input_stats = true;
+  double momentum = 0.1;
+  double eps = 1e-5;
+};
+/// Normalises each channel of each sample of [N, C, ...].
+Tensor instance_norm(const Tensor& x, const InstanceNormFuncOptions& options = {});
+
 /// The keyword arguments of `layer_norm` and `group_norm`.
 struct NormFuncOptions {
   Tensor weight{};

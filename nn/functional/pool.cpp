@@ -3,6 +3,7 @@
 #include <xgrad/autograd/internal/fused.hpp>
 #include <xgrad/nn/functional/conv.hpp>
 #include <xgrad/nn/functional/pool.hpp>
+#include <xgrad/nn/internal/resample.hpp>
 #include <xgrad/nn/internal/slide.hpp>
 #include <xgrad/tensor/kernels/layers.hpp>
 
@@ -64,9 +65,7 @@ struct MaxPool {
 
 /// Integers have no kernel, but their windows are a view.
 Tensor max_pool_integers(const Tensor& padded, const Windows& windows) {
-  const Slide down = windows.down, across = windows.across;
-  const Tensor rows = padded.unfold(-2, down.extent(), down.stride)[{ellipsis, Slice({}, {}, down.dilation)}].amax(-1);
-  return rows.unfold(-1, across.extent(), across.stride)[{ellipsis, Slice({}, {}, across.dilation)}].amax(-1);
+  return windows_along(windows_along(padded, -2, windows.down).amax(-1), -1, windows.across).amax(-1);
 }
 
 Tensor max_pool(const char* op, const Tensor& input, Size2 kernel, const MaxPoolOptions<Size2>& options) {
@@ -99,18 +98,37 @@ Tensor avg_pool(const char* op, const Tensor& x, Size2 kernel, const AvgPoolOpti
   return (sums(x.to(wide).flatten(0, -3).unsqueeze(1), o.padding) / counts).view(shape).to(x.dtype());
 }
 
-/// Means over `count` windows along a dimension counted from the end.
-Tensor adaptive_means(const char* op, const Tensor& x, std::int64_t dim, std::int64_t count) {
-  const std::int64_t size = x.size(dim);
-  if (count < 1 || count > INT32_MAX || size < 1)
-    fail("{}: cannot pool an input size of {} to an output size of {}", op, size, count);
-  if (size % count == 0) return x.unflatten(dim, {count, size / count}).mean(dim);
-  std::vector<Tensor> means;
-  for (std::int64_t i = 0; i < count; ++i) {
-    const std::int64_t start = i * size / count;
-    means.push_back(x.narrow(dim, start, ((i + 1) * size + count - 1) / count - start).mean(dim));
+void check_adaptive(const char* op, const Tensor& x, const Shape& counts) {
+  common_floating_dtype(op, x);
+  check_image(op, x, counts.size());
+  for (std::int64_t dim = -counts.size(); dim < 0; ++dim) {
+    if (counts[dim] < 1 || counts[dim] > INT32_MAX || x.size(dim) < 1)
+      fail("{}: cannot pool an input size of {} to an output size of {}", op, x.size(dim), counts[dim]);
   }
-  return stack(means, dim);
+}
+
+Tensor adaptive_avg_pool(const char* op, const Tensor& x, const Shape& counts) {
+  check_adaptive(op, x, counts);
+  Dims all;
+  for (std::int64_t dim = -counts.size(); dim < 0; ++dim) all.push_back(dim);
+  if (std::ranges::max(counts) == 1) return x.mean(all, true);
+  Tensor y = x.to(compute_type(x.dtype()));
+  for (const std::int64_t dim : all) y = resample(y, dim, adaptive_windows(x.size(dim), counts[dim], y.dtype()));
+  return y.to(x.dtype());
+}
+
+/// Lays the windows side by side, unless they lie so already, and leaves the rest to `max_pool`.
+Tensor adaptive_max_pool(const char* op, Tensor x, const Shape& counts) {
+  check_adaptive(op, x, counts);
+  Shape kernel{1, 1, 1};
+  for (std::int64_t dim = -1; dim >= -counts.size(); --dim) {
+    if (x.size(dim) % counts[dim] != 0) {
+      x = x.index_select(dim, adaptive_windows(x.size(dim), counts[dim], x.dtype()).positions.t().flatten());
+    }
+    kernel[dim] = x.size(dim) / counts[dim];
+  }
+  if (counts.size() == 3) return max_pool3d(x, {kernel[0], kernel[1], kernel[2]});
+  return max_pool(op, x, {kernel[1], kernel[2]}, {});
 }
 
 }  // namespace
@@ -126,6 +144,17 @@ Tensor max_pool2d(const Tensor& x, Size2 kernel_size, const MaxPoolOptions<Size2
   return max_pool("max_pool2d", x, kernel_size, options);
 }
 
+Tensor max_pool3d(const Tensor& x, Size3 kernel_size, const MaxPoolOptions<Size3>& options) {
+  constexpr const char* op = "max_pool3d";
+  const auto& [stride, padding, dilation, ceil_mode] = options;
+  check_image(op, x, 3);
+  // The planes come before the depth, so that the first of equal elements wins.
+  const Tensor y =
+      max_pool(op, x, plane_of(kernel_size), {plane_of(stride), plane_of(padding), plane_of(dilation), ceil_mode});
+  const MaxPoolOptions<Size2> deep{{stride.depth, 1}, {padding.depth, 0}, {dilation.depth, 1}, ceil_mode};
+  return max_pool(op, y.flatten(-2), {kernel_size.depth, 1}, deep).unflatten(-1, {y.size(-2), y.size(-1)});
+}
+
 Tensor avg_pool1d(const Tensor& x, std::int64_t kernel_size, const AvgPoolOptions<std::int64_t>& options) {
   check_image("avg_pool1d", x, 1);
   const AvgPoolOptions<Size2> flat{
@@ -138,20 +167,33 @@ Tensor avg_pool2d(const Tensor& x, Size2 kernel_size, const AvgPoolOptions<Size2
   return avg_pool("avg_pool2d", x, kernel_size, options);
 }
 
-Tensor adaptive_avg_pool1d(const Tensor& x, std::int64_t output_size) {
-  constexpr const char* op = "adaptive_avg_pool1d";
-  common_floating_dtype(op, x);
-  check_image(op, x, 1);
-  return adaptive_means(op, x, -1, output_size);
+Tensor avg_pool3d(const Tensor& x, Size3 kernel_size, const AvgPoolOptions<Size3>& options) {
+  constexpr const char* op = "avg_pool3d";
+  const auto& [stride, padding, ceil_mode, counts_padding] = options;
+  check_image(op, x, 3);
+  const Tensor y =
+      avg_pool(op, x, plane_of(kernel_size), {plane_of(stride), plane_of(padding), ceil_mode, counts_padding});
+  const AvgPoolOptions<Size2> deep{{stride.depth, 1}, {padding.depth, 0}, ceil_mode, counts_padding};
+  return avg_pool(op, y.flatten(-2), {kernel_size.depth, 1}, deep).unflatten(-1, {y.size(-2), y.size(-1)});
 }
 
+Tensor adaptive_avg_pool1d(const Tensor& x, std::int64_t output_size) {
+  return adaptive_avg_pool("adaptive_avg_pool1d", x, sizes_of(output_size));
+}
 Tensor adaptive_avg_pool2d(const Tensor& x, Size2 output_size) {
-  constexpr const char* op = "adaptive_avg_pool2d";
-  const DType dtype = common_floating_dtype(op, x);
-  check_image(op, x, 2);
-  if (output_size.height == 1 && output_size.width == 1 && x.numel() > 0) return x.mean({-2, -1}, true);
-  const Tensor rows = adaptive_means(op, x.to(compute_type(dtype)), -2, output_size.height);
-  return adaptive_means(op, rows, -1, output_size.width).to(dtype);
+  return adaptive_avg_pool("adaptive_avg_pool2d", x, sizes_of(output_size));
+}
+Tensor adaptive_avg_pool3d(const Tensor& x, Size3 output_size) {
+  return adaptive_avg_pool("adaptive_avg_pool3d", x, sizes_of(output_size));
+}
+Tensor adaptive_max_pool1d(const Tensor& x, std::int64_t output_size) {
+  return adaptive_max_pool("adaptive_max_pool1d", x, sizes_of(output_size));
+}
+Tensor adaptive_max_pool2d(const Tensor& x, Size2 output_size) {
+  return adaptive_max_pool("adaptive_max_pool2d", x, sizes_of(output_size));
+}
+Tensor adaptive_max_pool3d(const Tensor& x, Size3 output_size) {
+  return adaptive_max_pool("adaptive_max_pool3d", x, sizes_of(output_size));
 }
 
 }  // namespace xgrad::nn

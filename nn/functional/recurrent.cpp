@@ -51,4 +51,22 @@ Tensor nn::gru_cell(const Tensor& x, const Tensor& h, const Tensor& w_ih, const 
   return gru_sequence(batched(x).unsqueeze(0), batched(h), w_ih, w_hh, b_ih, b_hh, /*reverse=*/false).view_as(h);
 }
 
+Tensor nn::rnn_tanh_cell(const Tensor& x, const Tensor& h, const Tensor& w_ih, const Tensor& w_hh, const Tensor& b_ih,
+                         const Tensor& b_hh) {
+  check_cell("rnn_tanh_cell", 1, x, h, h, w_ih, w_hh, b_ih, b_hh);
+  return tanh(linear(x, w_ih, b_ih) + linear(h, w_hh, b_hh));
+}
+
+Tensor nn::rnn_relu_cell(const Tensor& x, const Tensor& h, const Tensor& w_ih, const Tensor& w_hh, const Tensor& b_ih,
+                         const Tensor& b_hh) {
+  check_cell("rnn_relu_cell", 1, x, h, h, w_ih, w_hh, b_ih, b_hh);
+  return relu(linear(x, w_ih, b_ih) + linear(h, w_hh, b_hh));
+}
+
+bool detail::is_relu(const char* layer, const std::string& nonlinearity) {
+  if (nonlinearity != "tanh" && nonlinearity != "relu")
+    fail("{}: nonlinearity must be 'tanh' or 'relu', but is '{}'", layer, nonlinearity);
+  return nonlinearity == "relu";
+}
+
 }  // namespace xgrad

@@ -20,4 +20,10 @@ LSTMState lstm_cell(const Tensor& x, const Tensor& h, const Tensor& c, const Ten
 Tensor gru_cell(const Tensor& x, const Tensor& h, const Tensor& w_ih, const Tensor& w_hh, const Tensor& b_ih = {},
                 const Tensor& b_hh = {});
 
+/// The next state of an `RNN`, which has one gate: `tanh` or `relu` of `linear(x, w_ih, b_ih) + linear(h, w_hh, b_hh)`.
+Tensor rnn_tanh_cell(const Tensor& x, const Tensor& h, const Tensor& w_ih, const Tensor& w_hh, const Tensor& b_ih = {},
+                     const Tensor& b_hh = {});
+Tensor rnn_relu_cell(const Tensor& x, const Tensor& h, const Tensor& w_ih, const Tensor& w_hh, const Tensor& b_ih = {},
+                     const Tensor& b_hh = {});
+
 }  // namespace xgrad::nn

@@ -25,6 +25,11 @@ void draw_weights(const Tensor& weight, const Tensor& bias);
 /// that a size that overflows is refused.
 Tensor draw_gates(const Shape& shape, DType dtype);
 
+/// Registers data members of `owner` as its children.
+inline void add_members(nn::Module& owner, std::initializer_list<std::pair<const char*, nn::Module&>> members) {
+  for (const auto& [name, member] : members) ModuleTree::add_member(owner, name, member);
+}
+
 /// A value as Python prints it.
 std::string python(bool value);
 std::string python(double value);

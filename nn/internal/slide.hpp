@@ -1,17 +1,23 @@
 #pragma once
 
 #include <xgrad/autograd/internal/access.hpp>
+#include <xgrad/nn/functional/size2.hpp>
 #include <xgrad/tensor/kernels/windows.hpp>
 
 // The checks that convolution and pooling share.
 
 namespace xgrad::detail {
 
+inline Shape sizes_of(std::int64_t size) { return {size}; }
+inline Shape sizes_of(nn::Size2 size) { return {size.height, size.width}; }
+inline Shape sizes_of(nn::Size3 size) { return {size.depth, size.height, size.width}; }
+inline nn::Size2 plane_of(nn::Size3 size) { return {size.height, size.width}; }
+
 /// `x` is an image with channels and `spatial` further dimensions, or a batch of them.
 inline void check_image(const char* op, const Tensor& x, std::int64_t spatial) {
   if (const std::int64_t rank = array(op, x).dim(); rank != spatial + 1 && rank != spatial + 2) {
     fail("{}: the input has shape {}, not [N, C, {}] or the same without N", op, x.shape(),
-         spatial == 1 ? "L" : "H, W");
+         std::array{"L", "H, W", "D, H, W"}.at(spatial - 1));
   }
 }
 
@@ -42,6 +48,11 @@ inline Slide make_slide(const char* op, std::int64_t size, std::int64_t taps, st
     fail("{}: a window of {} does not fit an input size of {} with padding {}", op, slide.extent(), size, padding);
   }
   return slide;
+}
+
+/// A view of the windows along a dimension that is padded already. Their taps are a new last dimension.
+inline Tensor windows_along(const Tensor& x, std::int64_t dim, const Slide& slide) {
+  return x.unfold(dim, slide.extent(), slide.stride)[{ellipsis, Slice({}, {}, slide.dilation)}];
 }
 
 }  // namespace xgrad::detail

@@ -1,3 +1,4 @@
+#include <xgrad/nn/internal/cores.hpp>
 #include <xgrad/nn/internal/layer.hpp>
 #include <xgrad/nn/layers/cells.hpp>
 
@@ -39,6 +40,16 @@ LSTMState LSTMCell::forward(const Tensor& x, const Tensor& h, const Tensor& c) {
 Tensor GRUCell::forward(const Tensor& x, const Tensor& h) {
   const detail::Call call(*this);
   return gru_cell(x, h.defined() ? h : zero_state(x), weight_ih, weight_hh, bias_ih, bias_hh);
+}
+
+RNNCell::RNNCell(std::int64_t inputs, std::int64_t hidden, const RNNCellOptions& options)
+    : Cell("RNNCell", 1, inputs, hidden, {options.bias, options.dtype}),
+      is_relu_(detail::is_relu("RNNCell", options.nonlinearity)) {}
+
+Tensor RNNCell::forward(const Tensor& x, const Tensor& h) {
+  const detail::Call call(*this);
+  return (is_relu_ ? rnn_relu_cell : rnn_tanh_cell)(x, h.defined() ? h : zero_state(x), weight_ih, weight_hh, bias_ih,
+                                                    bias_hh);
 }
 
 }  // namespace xgrad::nn

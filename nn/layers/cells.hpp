@@ -14,6 +14,14 @@ struct CellOptions {
   std::optional<DType> dtype{};
 };
 
+/// The keyword arguments of `RNNCell`.
+struct RNNCellOptions {
+  bool bias = true;
+  /// "tanh" or "relu".
+  std::string nonlinearity = "tanh";
+  std::optional<DType> dtype{};
+};
+
 }  // namespace xgrad::nn
 
 namespace xgrad::detail {
@@ -45,7 +53,9 @@ class LSTMCell : public detail::Cell {
   LSTMCell(std::int64_t inputs, std::int64_t hidden, const CellOptions& options = {})
       : Cell("LSTMCell", 4, inputs, hidden, options) {}
   LSTMState forward(const Tensor& x, const Tensor& h = {}, const Tensor& c = {});
-  LSTMState operator()(const Tensor& x, const Tensor& h = {}, const Tensor& c = {}) { return forward(x, h, c); }
+  LSTMState operator()(const Tensor& x, const Tensor& h = {}, const Tensor& c = {}) {
+    return with_hooks(x, [&](const Tensor& input) { return forward(input, h, c); });
+  }
 };
 
 /// `gru_cell` with its own weights.
@@ -54,7 +64,22 @@ class GRUCell : public detail::Cell {
   GRUCell(std::int64_t inputs, std::int64_t hidden, const CellOptions& options = {})
       : Cell("GRUCell", 3, inputs, hidden, options) {}
   Tensor forward(const Tensor& x, const Tensor& h = {});
-  Tensor operator()(const Tensor& x, const Tensor& h = {}) { return forward(x, h); }
+  Tensor operator()(const Tensor& x, const Tensor& h = {}) {
+    return with_hooks(x, [&](const Tensor& input) { return forward(input, h); });
+  }
+};
+
+/// `rnn_tanh_cell` or `rnn_relu_cell` with its own weights.
+class RNNCell : public detail::Cell {
+ public:
+  RNNCell(std::int64_t inputs, std::int64_t hidden, const RNNCellOptions& options = {});
+  Tensor forward(const Tensor& x, const Tensor& h = {});
+  Tensor operator()(const Tensor& x, const Tensor& h = {}) {
+    return with_hooks(x, [&](const Tensor& input) { return forward(input, h); });
+  }
+
+ private:
+  bool is_relu_;
 };
 
 }  // namespace xgrad::nn

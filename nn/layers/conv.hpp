@@ -14,7 +14,9 @@ struct Padding {
   template <std::integral T>
   Padding(T both) : amount(both) {}
   Padding(Integer rows, Integer columns) : amount(rows, columns) {}
+  Padding(Integer planes, Integer rows, Integer columns) : amount(planes, rows, columns) {}
   Padding(nn::Size2 size) : amount(size) {}
+  Padding(nn::Size3 size) : amount(size) {}
   Padding(const std::string& name) : same(is_same_padding(name)) {}
   template <std::size_t Length>
   Padding(const char (&name)[Length]) : same(is_same_padding(name)) {}  // NOLINT(modernize-avoid-c-arrays)
@@ -23,11 +25,29 @@ struct Padding {
   bool same = false;
 };
 
+/// A convolution or a transposed one, as `Options` says. Its weights start uniform within `1 / sqrt(fan_in)` of 0.
+template <class Size, class Options, auto Function>
+class Conv : public nn::Layer {
+ public:
+  Conv(std::int64_t in_channels, std::int64_t out_channels, Size kernel_size, Options settings = {});
+  Tensor forward(const Tensor& x) override;
+  std::string extra_repr() const override;
+
+  std::int64_t in_channels;
+  std::int64_t out_channels;
+  Size kernel_size;
+  Options options;
+  /// [out_channels, in_channels / groups, kernel...]; if transposed, [in_channels, out_channels / groups, kernel...]
+  Tensor weight;
+  /// [out_channels], or undefined
+  Tensor bias;
+};
+
 }  // namespace xgrad::detail
 
 namespace xgrad::nn {
 
-/// `Size` is an integer in one dimension, and a `Size2` in two.
+/// `Size` is an integer in one dimension, a `Size2` in two and a `Size3` in three.
 template <class Size>
 struct ConvOptions {
   Size stride = 1;
@@ -41,68 +61,47 @@ struct ConvOptions {
   std::optional<DType> dtype{};
 };
 
-/// The keyword arguments of `ConvTranspose2d`.
-struct ConvTransposeOptions {
-  Size2 stride = 1;
-  Size2 padding = 0;
-  Size2 output_padding = 0;
+/// The keyword arguments of the transposed convolutions.
+template <class Size>
+struct BasicConvTransposeOptions {
+  Size stride = 1;
+  Size padding = 0;
+  Size output_padding = 0;
   std::int64_t groups = 1;
   bool bias = true;
-  Size2 dilation = 1;
+  Size dilation = 1;
   std::optional<DType> dtype{};
 };
+using ConvTransposeOptions = BasicConvTransposeOptions<Size2>;
 
-/// `conv1d` with its own weights, which start uniform within `1 / sqrt(fan_in)` of 0.
-class Conv1d : public Layer {
- public:
-  Conv1d(std::int64_t in_channels, std::int64_t out_channels, std::int64_t kernel_size,
-         ConvOptions<std::int64_t> settings = {});
-  Tensor forward(const Tensor& x) override;
-  std::string extra_repr() const override;
-
-  std::int64_t in_channels;
-  std::int64_t out_channels;
-  std::int64_t kernel_size;
-  ConvOptions<std::int64_t> options;
-  /// [out_channels, in_channels / groups, kernel_size]
-  Tensor weight;
-  /// [out_channels], or undefined
-  Tensor bias;
+/// `conv1d` with its own weights: `Conv1d(in_channels, out_channels, kernel_size, options)`.
+class Conv1d : public detail::Conv<std::int64_t, ConvOptions<std::int64_t>, conv1d> {
+  using Conv::Conv;
 };
 
-/// `conv2d` with its own weights, which start uniform within `1 / sqrt(fan_in)` of 0.
-class Conv2d : public Layer {
- public:
-  Conv2d(std::int64_t in_channels, std::int64_t out_channels, Size2 kernel_size, ConvOptions<Size2> settings = {});
-  Tensor forward(const Tensor& x) override;
-  std::string extra_repr() const override;
-
-  std::int64_t in_channels;
-  std::int64_t out_channels;
-  Size2 kernel_size;
-  ConvOptions<Size2> options;
-  /// [out_channels, in_channels / groups, height, width]
-  Tensor weight;
-  /// [out_channels], or undefined
-  Tensor bias;
+/// `conv2d` with its own weights: `Conv2d(in_channels, out_channels, kernel_size, options)`.
+class Conv2d : public detail::Conv<Size2, ConvOptions<Size2>, conv2d> {
+  using Conv::Conv;
 };
 
-/// `conv_transpose2d` with its own weights.
-class ConvTranspose2d : public Layer {
- public:
-  ConvTranspose2d(std::int64_t in_channels, std::int64_t out_channels, Size2 kernel_size,
-                  const ConvTransposeOptions& options = {});
-  Tensor forward(const Tensor& x) override;
-  std::string extra_repr() const override;
+/// `conv3d` with its own weights: `Conv3d(in_channels, out_channels, kernel_size, options)`.
+class Conv3d : public detail::Conv<Size3, ConvOptions<Size3>, conv3d> {
+  using Conv::Conv;
+};
 
-  std::int64_t in_channels;
-  std::int64_t out_channels;
-  Size2 kernel_size;
-  ConvTransposeOptions options;
-  /// [in_channels, out_channels / groups, height, width]
-  Tensor weight;
-  /// [out_channels], or undefined
-  Tensor bias;
+/// `conv_transpose1d` with its own weights: `ConvTranspose1d(in_channels, out_channels, kernel_size, options)`.
+class ConvTranspose1d : public detail::Conv<std::int64_t, BasicConvTransposeOptions<std::int64_t>, conv_transpose1d> {
+  using Conv::Conv;
+};
+
+/// `conv_transpose2d` with its own weights: `ConvTranspose2d(in_channels, out_channels, kernel_size, options)`.
+class ConvTranspose2d : public detail::Conv<Size2, BasicConvTransposeOptions<Size2>, conv_transpose2d> {
+  using Conv::Conv;
+};
+
+/// `conv_transpose3d` with its own weights: `ConvTranspose3d(in_channels, out_channels, kernel_size, options)`.
+class ConvTranspose3d : public detail::Conv<Size3, BasicConvTransposeOptions<Size3>, conv_transpose3d> {
+  using Conv::Conv;
 };
 
 }  // namespace xgrad::nn

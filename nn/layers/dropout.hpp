@@ -15,4 +15,25 @@ class Dropout : public Layer {
   double p;
 };
 
+/// The same with `dropout1d`.
+class Dropout1d : public Dropout {
+ public:
+  using Dropout::Dropout;
+  Tensor forward(const Tensor& x) override { return dropout1d(x, p, is_training()); }
+};
+
+/// The same with `dropout2d`.
+class Dropout2d : public Dropout {
+ public:
+  using Dropout::Dropout;
+  Tensor forward(const Tensor& x) override { return dropout2d(x, p, is_training()); }
+};
+
+/// The same with `dropout3d`.
+class Dropout3d : public Dropout {
+ public:
+  using Dropout::Dropout;
+  Tensor forward(const Tensor& x) override { return dropout3d(x, p, is_training()); }
+};
+
 }  // namespace xgrad::nn

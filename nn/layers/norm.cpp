@@ -1,5 +1,6 @@
 #include <xgrad/autograd/internal/second_pass.hpp>
 #include <xgrad/nn/internal/layer.hpp>
+#include <xgrad/nn/internal/slide.hpp>
 #include <xgrad/nn/layers/norm.hpp>
 
 namespace xgrad::detail {
@@ -42,13 +43,29 @@ BatchNorm::BatchNorm(const char* layer, std::int64_t num_features, const nn::Bat
 Tensor BatchNorm::normalize(const Tensor& x) {
   if (x.size(1) != num_features) fail("{}: expected {} channels, but the input is {}", name(), num_features, x.shape());
   const bool tracks = is_training() && options.track_running_stats && num_batches_tracked.defined();
-  const bool hides_running = is_training() && !tracks;
-  double momentum = options.momentum.value_or(0);
-  if (tracks && !options.momentum) momentum = 1 / (num_batches_tracked.item<double>() + 1);
-  Tensor y = nn::batch_norm(x, hides_running ? Tensor() : running_mean, hides_running ? Tensor() : running_var,
-                            {weight, bias, is_training() || !running_mean.defined(), momentum, options.eps});
-  if (tracks && x.numel() > 0 && !SecondPass::is_running()) num_batches_tracked.add_(1);
+  const bool counts = tracks && x.numel() > 0 && !SecondPass::is_running();
+  Tensor mean, var;
+  if (tracks || !is_training()) mean = running_mean, var = running_var;
+  // The share of a cumulative mean depends on the count, which is a tensor. So the batch's own statistics are taken
+  // first, with a momentum of 1.
+  const bool cumulative = tracks && !options.momentum && mean.defined() && var.defined();
+  if (cumulative) mean = zeros_like(mean), var = ones_like(var);
+  Tensor y = nn::batch_norm(
+      x, mean, var, {weight, bias, is_training() || !mean.defined(), options.momentum.value_or(1), options.eps});
+  if (counts) num_batches_tracked.add_(1);
+  if (counts && cumulative) {
+    const Tensor share = num_batches_tracked.to(float64).reciprocal();
+    running_mean.lerp_(mean, share);
+    running_var.lerp_(var, share);
+  }
   return y;
+}
+
+Tensor BatchNorm::normalize_instances(const Tensor& x, std::int64_t spatial) {
+  check_image("InstanceNorm", x, spatial);
+  if (x.dim() == spatial + 1) return normalize_instances(x.unsqueeze(0), spatial).squeeze(0);
+  return nn::instance_norm(x, {running_mean, running_var, weight, bias, is_training() || !options.track_running_stats,
+                               options.momentum.value_or(0), options.eps});
 }
 
 std::string BatchNorm::extra_repr() const {
@@ -69,6 +86,11 @@ Tensor BatchNorm1d::forward(const Tensor& x) {
 
 Tensor BatchNorm2d::forward(const Tensor& x) {
   if (x.dim() != 4) detail::fail("BatchNorm2d: the input must be [N, C, H, W], but is {}", x.shape());
+  return normalize(x);
+}
+
+Tensor BatchNorm3d::forward(const Tensor& x) {
+  if (x.dim() != 5) detail::fail("BatchNorm3d: the input must be [N, C, D, H, W], but is {}", x.shape());
   return normalize(x);
 }
 

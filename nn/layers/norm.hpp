@@ -7,7 +7,7 @@
 
 namespace xgrad::nn {
 
-/// The keyword arguments of `BatchNorm1d` and `BatchNorm2d`.
+/// The keyword arguments of the batch norms.
 struct BatchNormOptions {
   double eps = 1e-5;
   /// How far each batch moves the running statistics. With `std::nullopt` they are the mean over all batches.
@@ -16,6 +16,16 @@ struct BatchNormOptions {
   bool affine = true;
   /// Without running statistics, it uses the batch's in evaluation too.
   bool track_running_stats = true;
+  std::optional<DType> dtype{};
+  bool bias = true;
+};
+
+/// The keyword arguments of the instance norms, which by default have neither weights nor running statistics.
+struct InstanceNormOptions {
+  double eps = 1e-5;
+  double momentum = 0.1;
+  bool affine = false;
+  bool track_running_stats = false;
   std::optional<DType> dtype{};
   bool bias = true;
 };
@@ -39,6 +49,16 @@ class BatchNorm : public nn::Layer {
  protected:
   BatchNorm(const char* layer, std::int64_t num_features, const nn::BatchNormOptions& options);
   Tensor normalize(const Tensor& x);
+  Tensor normalize_instances(const Tensor& x, std::int64_t spatial);
+};
+
+/// An instance norm has the state of a batch norm.
+template <int Spatial>
+class InstanceNorm : public BatchNorm {
+ public:
+  explicit InstanceNorm(std::int64_t features, const nn::InstanceNormOptions& o = {})
+      : BatchNorm("InstanceNorm", features, {o.eps, o.momentum, o.affine, o.track_running_stats, o.dtype, o.bias}) {}
+  Tensor forward(const Tensor& x) override { return normalize_instances(x, Spatial); }
 };
 
 }  // namespace xgrad::detail
@@ -59,6 +79,29 @@ class BatchNorm2d : public detail::BatchNorm {
   explicit BatchNorm2d(std::int64_t features, const BatchNormOptions& settings = {})
       : BatchNorm("BatchNorm2d", features, settings) {}
   Tensor forward(const Tensor& x) override;
+};
+
+/// The same for [N, C, D, H, W].
+class BatchNorm3d : public detail::BatchNorm {
+ public:
+  explicit BatchNorm3d(std::int64_t features, const BatchNormOptions& settings = {})
+      : BatchNorm("BatchNorm3d", features, settings) {}
+  Tensor forward(const Tensor& x) override;
+};
+
+/// `instance_norm` of [N, C, L], or the same without N.
+class InstanceNorm1d : public detail::InstanceNorm<1> {
+  using InstanceNorm::InstanceNorm;
+};
+
+/// `instance_norm` of [N, C, H, W], or the same without N.
+class InstanceNorm2d : public detail::InstanceNorm<2> {
+  using InstanceNorm::InstanceNorm;
+};
+
+/// `instance_norm` of [N, C, D, H, W], or the same without N.
+class InstanceNorm3d : public detail::InstanceNorm<3> {
+  using InstanceNorm::InstanceNorm;
 };
 
 /// The keyword arguments of `LayerNorm`.

@@ -1,11 +1,15 @@
 #include <xgrad/nn/internal/layer.hpp>
+#include <xgrad/nn/internal/slide.hpp>
 #include <xgrad/nn/layers/pool.hpp>
 
 namespace xgrad::detail {
 namespace {
 
-std::string shortest(std::int64_t size) { return std::to_string(size); }
-std::string shortest(nn::Size2 size) { return size.height == size.width ? shortest(size.width) : to_string(size); }
+/// One number if all are equal.
+std::string shortest(auto size) {
+  const Shape sizes = sizes_of(size);
+  return size == sizes[0] ? std::to_string(sizes[0]) : python(sizes);
+}
 
 }  // namespace
 
@@ -31,7 +35,13 @@ template class Pool<std::int64_t, nn::MaxPoolOptions<std::int64_t>, nn::max_pool
 template class Pool<nn::Size2, nn::MaxPoolOptions<nn::Size2>, nn::max_pool2d>;
 template class Pool<std::int64_t, nn::AvgPoolOptions<std::int64_t>, nn::avg_pool1d>;
 template class Pool<nn::Size2, nn::AvgPoolOptions<nn::Size2>, nn::avg_pool2d>;
+template class Pool<nn::Size3, nn::MaxPoolOptions<nn::Size3>, nn::max_pool3d>;
+template class Pool<nn::Size3, nn::AvgPoolOptions<nn::Size3>, nn::avg_pool3d>;
 template class AdaptivePool<std::int64_t, nn::adaptive_avg_pool1d>;
 template class AdaptivePool<nn::Size2, nn::adaptive_avg_pool2d>;
+template class AdaptivePool<nn::Size3, nn::adaptive_avg_pool3d>;
+template class AdaptivePool<std::int64_t, nn::adaptive_max_pool1d>;
+template class AdaptivePool<nn::Size2, nn::adaptive_max_pool2d>;
+template class AdaptivePool<nn::Size3, nn::adaptive_max_pool3d>;
 
 }  // namespace xgrad::detail

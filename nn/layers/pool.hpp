@@ -42,6 +42,11 @@ class MaxPool2d : public detail::Pool<Size2, MaxPoolOptions<Size2>, max_pool2d> 
   using Pool::Pool;
 };
 
+/// `MaxPool3d(kernel_size, options)`
+class MaxPool3d : public detail::Pool<Size3, MaxPoolOptions<Size3>, max_pool3d> {
+  using Pool::Pool;
+};
+
 /// `AvgPool1d(kernel_size, options)`
 class AvgPool1d : public detail::Pool<std::int64_t, AvgPoolOptions<std::int64_t>, avg_pool1d> {
   using Pool::Pool;
@@ -52,6 +57,11 @@ class AvgPool2d : public detail::Pool<Size2, AvgPoolOptions<Size2>, avg_pool2d> 
   using Pool::Pool;
 };
 
+/// `AvgPool3d(kernel_size, options)`
+class AvgPool3d : public detail::Pool<Size3, AvgPoolOptions<Size3>, avg_pool3d> {
+  using Pool::Pool;
+};
+
 /// `AdaptiveAvgPool1d(output_size)`
 class AdaptiveAvgPool1d : public detail::AdaptivePool<std::int64_t, adaptive_avg_pool1d> {
   using AdaptivePool::AdaptivePool;
@@ -59,6 +69,26 @@ class AdaptiveAvgPool1d : public detail::AdaptivePool<std::int64_t, adaptive_avg
 
 /// `AdaptiveAvgPool2d(output_size)`
 class AdaptiveAvgPool2d : public detail::AdaptivePool<Size2, adaptive_avg_pool2d> {
+  using AdaptivePool::AdaptivePool;
+};
+
+/// `AdaptiveAvgPool3d(output_size)`
+class AdaptiveAvgPool3d : public detail::AdaptivePool<Size3, adaptive_avg_pool3d> {
+  using AdaptivePool::AdaptivePool;
+};
+
+/// `AdaptiveMaxPool1d(output_size)`
+class AdaptiveMaxPool1d : public detail::AdaptivePool<std::int64_t, adaptive_max_pool1d> {
+  using AdaptivePool::AdaptivePool;
+};
+
+/// `AdaptiveMaxPool2d(output_size)`
+class AdaptiveMaxPool2d : public detail::AdaptivePool<Size2, adaptive_max_pool2d> {
+  using AdaptivePool::AdaptivePool;
+};
+
+/// `AdaptiveMaxPool3d(output_size)`
+class AdaptiveMaxPool3d : public detail::AdaptivePool<Size3, adaptive_max_pool3d> {
   using AdaptivePool::AdaptivePool;
 };
 

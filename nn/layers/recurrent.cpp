@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/nn/functional/dropout.hpp>
 #include <xgrad/nn/functional/linear.hpp>
@@ -8,22 +9,16 @@
 namespace xgrad::detail {
 namespace {
 
-/// A state of the given shape, with a batch dimension whether or not the input had one.
-Tensor initial_state(const char* layer, const char* name, const Tensor& given, Shape shape, const Tensor& x) {
-  if (!given.defined()) return zeros(shape, {.dtype = x.dtype()});
-  if (x.dim() == 2) shape.erase(1);
-  if (given.shape() != shape || given.dtype() != x.dtype()) {
-    fail("{}: for the input {}, {} must be {} {}, but is {} {}", layer, x.shape(), name, x.dtype(), shape,
-         given.dtype(), given.shape());
-  }
-  return x.dim() == 2 ? given.unsqueeze(1) : given;
+/// Applies `change` to each of the two states that is defined.
+std::array<Tensor, 2> each_state(const Tensor& h, const Tensor& c, const auto& change) {
+  return {h.defined() ? change(h) : h, c.defined() ? change(c) : c};
 }
 
 }  // namespace
 
 Recurrent::Recurrent(Kind cell, std::int64_t input_size, std::int64_t hidden_size, const nn::RecurrentOptions& options)
     : input_size(input_size), hidden_size(hidden_size), options(options), cell_(cell) {
-  const char* const layer = cell == Kind::lstm ? "LSTM" : "GRU";
+  const char* const layer = kind_name();
   at_least(layer, "input_size", input_size, 1);
   at_least(layer, "hidden_size", hidden_size, 1);
   // Each layer is small, so nothing else would stop an absurd number of them before the memory is full.
@@ -35,7 +30,7 @@ Recurrent::Recurrent(Kind cell, std::int64_t input_size, std::int64_t hidden_siz
   for (std::int64_t depth = 0; depth < options.num_layers; ++depth) {
     for (std::int64_t direction = 0; direction < directions; ++direction) {
       const auto add = [&](const char* name, Shape shape, bool wanted) {
-        shape.insert(0, cell == Kind::lstm ? 4 : 3);
+        shape.insert(0, cell == Kind::lstm ? 4 : cell == Kind::gru ? 3 : 1);
         const Tensor value = wanted ? draw_gates(shape, dtype) : Tensor();
         return &register_parameter(message("{}_l{}{}", name, depth, direction == 0 ? "" : "_reverse"), value);
       };
@@ -43,6 +38,20 @@ Recurrent::Recurrent(Kind cell, std::int64_t input_size, std::int64_t hidden_siz
                           add("weight_hh", {hidden_size, hidden_size}, true),
                           add("bias_ih", {hidden_size}, options.bias), add("bias_hh", {hidden_size}, options.bias)});
     }
+  }
+}
+
+const char* Recurrent::kind_name() const { return cell_ == Kind::lstm ? "LSTM" : cell_ == Kind::gru ? "GRU" : "RNN"; }
+
+void Recurrent::check_call(const Tensor& x, const Tensor& h_0, const Tensor& c_0, const Shape& state) const {
+  if (const DType dtype = weights_.at(0).input->dtype(); x.dtype() != dtype) {
+    fail("{}: the input is {}, but the weights are {}", kind_name(), x.dtype(), dtype);
+  }
+  if (cell_ == Kind::lstm && h_0.defined() != c_0.defined()) fail("LSTM: give both h_0 and c_0, or neither");
+  for (const auto& [name, given] : {std::pair("h_0", h_0), std::pair("c_0", c_0)}) {
+    if (!given.defined() || (given.shape() == state && given.dtype() == x.dtype())) continue;
+    fail("{}: for the input {}, {} must be {} {}, but is {} {}", kind_name(), x.shape(), name, x.dtype(), state,
+         given.dtype(), given.shape());
   }
 }
 
@@ -57,41 +66,104 @@ Tensor Recurrent::sweep(const Weights& weights, const Tensor& x, bool reverse, T
     c = states[length];
     return states.narrow(0, 0, length);
   }
-  Tensor states = gru_sequence(x, h, *weights.input, *weights.hidden, bias, *weights.hidden_bias, reverse);
-  h = states[reverse ? 0 : -1];
-  return states;
+  if (cell_ == Kind::gru) {
+    Tensor states = gru_sequence(x, h, *weights.input, *weights.hidden, bias, *weights.hidden_bias, reverse);
+    h = states[reverse ? 0 : -1];
+    return states;
+  }
+  std::vector<Tensor> steps =
+      nn::linear(x, *weights.input, bias.defined() ? bias + *weights.hidden_bias : bias).unbind(0);
+  for (std::int64_t i = 0; i < length; ++i) {
+    Tensor& step = steps[reverse ? length - 1 - i : i];
+    const Tensor sum = step + nn::linear(h, *weights.hidden);
+    step = h = cell_ == Kind::relu ? relu(sum) : tanh(sum);
+  }
+  return stack(steps);
 }
 
-std::array<Tensor, 3> Recurrent::run(const Tensor& x, const Tensor& h_0, const Tensor& c_0) {
+Recurrent::Segments Recurrent::sweep(const Weights& weights, Segments segments, bool reverse, Tensor& h,
+                                     Tensor& c) const {
+  for (std::size_t i = 0; i < segments.size(); ++i) {
+    Tensor& segment = segments[reverse ? segments.size() - 1 - i : i];
+    const std::int64_t alive = segment.size(1), others = h.size(0) - alive;
+    if (others == 0) {
+      segment = sweep(weights, segment, reverse, h, c);
+      continue;
+    }
+    // The sequences that lack these steps keep their states.
+    auto [own_h, own_c] = each_state(h, c, [&](const Tensor& state) { return state.narrow(0, 0, alive); });
+    segment = sweep(weights, segment, reverse, own_h, own_c);
+    h = cat({own_h, h.narrow(0, alive, others)});
+    if (c.defined()) c = cat({own_c, c.narrow(0, alive, others)});
+  }
+  return segments;
+}
+
+nn::BasicLSTMOutput<Recurrent::Segments> Recurrent::run_layers(Segments segments, const Tensor& h_0,
+                                                               const Tensor& c_0) const {
+  const Tensor first =
+      h_0.defined() ? h_0 : zeros({weights_.size(), segments[0].size(1), hidden_size}, {.dtype = segments[0].dtype()});
+  std::vector<Tensor> h = first.unbind(0);
+  std::vector<Tensor> c = cell_ != Kind::lstm ? std::vector<Tensor>(h.size()) : c_0.defined() ? c_0.unbind(0) : h;
+  for (std::size_t i = 0; i < weights_.size(); ++i) {
+    for (Tensor& segment : segments) segment = nn::dropout(segment, options.dropout, i > 0 && is_training());
+    Segments outputs = sweep(weights_[i], segments, /*reverse=*/false, h[i], c[i]);
+    if (options.bidirectional) {
+      ++i;
+      const Segments backward = sweep(weights_.at(i), segments, /*reverse=*/true, h[i], c[i]);
+      for (std::size_t j = 0; j < outputs.size(); ++j) outputs[j] = cat({outputs[j], backward[j]}, 2);
+    }
+    segments = std::move(outputs);
+  }
+  return {std::move(segments), stack(h), cell_ == Kind::lstm ? stack(c) : Tensor()};
+}
+
+nn::LSTMOutput Recurrent::run(const Tensor& x, const Tensor& h_0, const Tensor& c_0) {
   const Call call(*this);
-  const bool lstm = cell_ == Kind::lstm;
-  const char* const layer = lstm ? "LSTM" : "GRU";
-  const std::int64_t rank = array(layer, x).dim();
+  const std::int64_t rank = array(kind_name(), x).dim();
   if ((rank != 2 && rank != 3) || x.size(-1) != input_size) {
-    fail("{}: the input must be [{}, {}] or [L, {}], but is {}", layer, options.batch_first ? "N, L" : "L, N",
+    fail("{}: the input must be [{}, {}] or [L, {}], but is {}", kind_name(), options.batch_first ? "N, L" : "L, N",
          input_size, input_size, x.shape());
   }
-  if (const DType dtype = weights_.at(0).input->dtype(); x.dtype() != dtype) {
-    fail("{}: the input is {}, but the weights are {}", layer, x.dtype(), dtype);
+  if (rank == 2) {
+    check_call(x, h_0, c_0, {weights_.size(), hidden_size});
+    const auto [h, c] = each_state(h_0, c_0, [](const Tensor& state) { return state.unsqueeze(1); });
+    const auto result = run_layers({x.unsqueeze(1)}, h, c);
+    const auto [h_n, c_n] = each_state(result.h_n, result.c_n, [](const Tensor& state) { return state.select(1, 0); });
+    return {result.output[0].select(1, 0), h_n, c_n};
   }
-  if (lstm && h_0.defined() != c_0.defined()) fail("LSTM: give both h_0 and c_0, or neither");
-  Tensor sequence = rank == 2 ? x.unsqueeze(1) : x;
-  if (rank == 3 && options.batch_first) sequence = x.transpose(0, 1);
-  const Shape state_shape{weights_.size(), sequence.size(1), hidden_size};
-  std::vector<Tensor> h = initial_state(layer, "h_0", h_0, state_shape, x).unbind(0);
-  std::vector<Tensor> c = lstm ? initial_state(layer, "c_0", c_0, state_shape, x).unbind(0) : h;
+  const auto swapped = [&](const Tensor& y) { return options.batch_first ? y.transpose(0, 1) : y; };
+  check_call(x, h_0, c_0, {weights_.size(), x.size(options.batch_first ? 0 : 1), hidden_size});
+  const auto result = run_layers({swapped(x)}, h_0, c_0);
+  return {swapped(result.output[0]), result.h_n, result.c_n};
+}
 
-  for (std::size_t i = 0; i < weights_.size(); ++i) {
-    if (i > 0) sequence = nn::dropout(sequence, options.dropout, is_training());
-    const Tensor onward = sweep(weights_[i], sequence, /*reverse=*/false, h[i], c[i]);
-    if (options.bidirectional) ++i;
-    sequence = options.bidirectional ? cat({onward, sweep(weights_.at(i), sequence, /*reverse=*/true, h[i], c[i])}, 2)
-                                     : onward;
+nn::BasicLSTMOutput<nn::PackedSequence> Recurrent::run(const nn::PackedSequence& x, const Tensor& h_0,
+                                                       const Tensor& c_0) {
+  const Call call(*this);
+  check_packed(kind_name(), x);
+  const auto& [rows, sizes, order, inverse] = x;
+  if (rows.dim() != 2 || rows.size(1) != input_size) {
+    fail("{}: packed data must be [steps, {}], but is {}", kind_name(), input_size, rows.shape());
   }
-
-  const auto as_given = [rank](const Tensor& y) { return rank == 2 ? y.select(1, 0) : y; };
-  return {rank == 3 && options.batch_first ? sequence.transpose(0, 1) : as_given(sequence), as_given(stack(h)),
-          lstm ? as_given(stack(c)) : Tensor()};
+  check_call(rows, h_0, c_0, {weights_.size(), sizes[0], hidden_size});
+  const auto reordered = [](const Tensor& h, const Tensor& c, const Tensor& index) {
+    return each_state(h, c,
+                      [&](const Tensor& state) { return index.defined() ? state.index_select(1, index) : state; });
+  };
+  // Until the next sequence ends, the steps are an ordinary batch.
+  Segments segments;
+  for (std::int64_t step = 0, row = 0; step < std::ssize(sizes);) {
+    const std::int64_t batch = sizes[step], steps = std::ranges::count(sizes, batch);
+    segments.push_back(rows.narrow(0, row, steps * batch).unflatten(0, {steps, batch}));
+    step += steps;
+    row += steps * batch;
+  }
+  const auto [h, c] = reordered(h_0, c_0, order);
+  auto result = run_layers(std::move(segments), h, c);
+  for (Tensor& segment : result.output) segment = segment.flatten(0, 1);
+  const auto [h_n, c_n] = reordered(result.h_n, result.c_n, inverse);
+  return {{cat(result.output), sizes, order, inverse}, h_n, c_n};
 }
 
 std::string Recurrent::extra_repr() const {
@@ -102,18 +174,19 @@ std::string Recurrent::extra_repr() const {
          (options.bidirectional ? ", bidirectional=True" : "");
 }
 
-}  // namespace xgrad::detail
-
-namespace xgrad::nn {
-
-LSTMOutput LSTM::forward(const Tensor& x, const Tensor& h_0, const Tensor& c_0) {
-  auto [output, h_n, c_n] = run(x, h_0, c_0);
-  return {std::move(output), std::move(h_n), std::move(c_n)};
-}
-
-GRUOutput GRU::forward(const Tensor& x, const Tensor& h_0) {
+nn::GRUOutput OneStateRecurrent::forward(const Tensor& x, const Tensor& h_0) {
   auto [output, h_n, unused] = run(x, h_0, {});
   return {std::move(output), std::move(h_n)};
 }
 
-}  // namespace xgrad::nn
+nn::BasicGRUOutput<nn::PackedSequence> OneStateRecurrent::forward(const nn::PackedSequence& x, const Tensor& h_0) {
+  auto [output, h_n, unused] = run(x, h_0, {});
+  return {std::move(output), std::move(h_n)};
+}
+
+}  // namespace xgrad::detail
+
+xgrad::nn::RNN::RNN(std::int64_t inputs, std::int64_t hidden, const RNNOptions& settings)
+    : OneStateRecurrent(detail::is_relu("RNN", settings.nonlinearity) ? Kind::relu : Kind::tanh, inputs, hidden,
+                        {settings.num_layers, settings.bias, settings.batch_first, settings.dropout,
+                         settings.bidirectional, settings.dtype}) {}

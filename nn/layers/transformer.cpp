@@ -28,14 +28,33 @@ const MultiheadAttentionOptions& checked(std::int64_t embed_dim, std::int64_t nu
   return options;
 }
 
-MultiheadAttentionOptions attention_part(const TransformerEncoderLayerOptions& options) {
-  const char* const layer = "TransformerEncoderLayer";
+MultiheadAttentionOptions attention_part(const char* layer, const TransformerEncoderLayerOptions& options) {
   detail::at_least(layer, "dim_feedforward", options.dim_feedforward, 1);
   detail::epsilon(layer, options.layer_norm_eps);
   if (options.activation != "relu" && options.activation != "gelu") {
     detail::fail("{}: activation must be 'relu' or 'gelu', but is '{}'", layer, options.activation);
   }
   return {.dropout = options.dropout, .bias = options.bias, .batch_first = options.batch_first, .dtype = options.dtype};
+}
+
+std::function<Tensor(const Tensor&)> activation_named(const std::string& name) {
+  return [is_gelu = name == "gelu"](const Tensor& x) { return is_gelu ? gelu(x) : relu(x); };
+}
+
+LayerNorm norm_part(std::int64_t d_model, const TransformerEncoderLayerOptions& options) {
+  return LayerNorm(d_model, {.eps = options.layer_norm_eps, .bias = options.bias, .dtype = options.dtype});
+}
+
+Tensor attend(MultiheadAttention& attention, const Tensor& x, const Tensor& source, const Tensor& mask,
+              const Tensor& padding, bool is_causal) {
+  return attention(x, source, source,
+                   {.key_padding_mask = padding, .need_weights = false, .attn_mask = mask, .is_causal = is_causal})
+      .output;
+}
+
+/// `x + part(x)`, with the norm before the part or after the sum.
+Tensor residual(const Tensor& x, bool norm_first, LayerNorm& norm, Dropout& dropout, const auto& part) {
+  return norm_first ? x + dropout(part(norm(x))) : norm(x + dropout(part(x)));
 }
 
 /// A mask as the numbers to add to the scores.
@@ -172,40 +191,72 @@ MultiheadAttentionOutput MultiheadAttention::forward(const Tensor& query, const 
 
 TransformerEncoderLayer::TransformerEncoderLayer(std::int64_t d_model, std::int64_t nhead,
                                                  const TransformerEncoderLayerOptions& options)
-    : self_attn(d_model, nhead, attention_part(options)),
+    : self_attn(d_model, nhead, attention_part("TransformerEncoderLayer", options)),
       linear1(d_model, options.dim_feedforward, {.bias = options.bias, .dtype = options.dtype}),
       dropout(options.dropout),
       linear2(options.dim_feedforward, d_model, {.bias = options.bias, .dtype = options.dtype}),
-      norm1(d_model, {.eps = options.layer_norm_eps, .bias = options.bias, .dtype = options.dtype}),
-      norm2(d_model, {.eps = options.layer_norm_eps, .bias = options.bias, .dtype = options.dtype}),
+      norm1(norm_part(d_model, options)),
+      norm2(norm_part(d_model, options)),
       dropout1(options.dropout),
       dropout2(options.dropout),
       norm_first(options.norm_first),
-      activation(relu) {
-  if (options.activation == "gelu") activation = [](const Tensor& x) { return gelu(x); };
-  detail::ModuleTree::add_member(*this, "self_attn", self_attn);
-  detail::ModuleTree::add_member(*this, "linear1", linear1);
-  detail::ModuleTree::add_member(*this, "dropout", dropout);
-  detail::ModuleTree::add_member(*this, "linear2", linear2);
-  detail::ModuleTree::add_member(*this, "norm1", norm1);
-  detail::ModuleTree::add_member(*this, "norm2", norm2);
-  detail::ModuleTree::add_member(*this, "dropout1", dropout1);
-  detail::ModuleTree::add_member(*this, "dropout2", dropout2);
+      activation(activation_named(options.activation)) {
+  detail::add_members(*this, {{"self_attn", self_attn},
+                              {"linear1", linear1},
+                              {"dropout", dropout},
+                              {"linear2", linear2},
+                              {"norm1", norm1},
+                              {"norm2", norm2},
+                              {"dropout1", dropout1},
+                              {"dropout2", dropout2}});
 }
 
 Tensor TransformerEncoderLayer::forward(const Tensor& x, const TransformerEncoderLayerCallOptions& call) {
-  const MultiheadAttentionCallOptions masks{.key_padding_mask = call.src_key_padding_mask,
-                                            .need_weights = false,
-                                            .attn_mask = call.src_mask,
-                                            .is_causal = call.is_causal};
-  const auto attend = [&](const Tensor& y) { return dropout1(self_attn(y, y, y, masks).output); };
-  const auto feed = [&](const Tensor& y) { return dropout2(linear2(dropout(activation(linear1(y))))); };
-  if (norm_first) {
-    const Tensor y = x + attend(norm1(x));
-    return y + feed(norm2(y));
-  }
-  const Tensor y = norm1(x + attend(x));
-  return norm2(y + feed(y));
+  const Tensor y = residual(x, norm_first, norm1, dropout1, [&](const Tensor& in) {
+    return attend(self_attn, in, in, call.src_mask, call.src_key_padding_mask, call.is_causal);
+  });
+  return residual(y, norm_first, norm2, dropout2,
+                  [&](const Tensor& in) { return linear2(dropout(activation(linear1(in)))); });
+}
+
+TransformerDecoderLayer::TransformerDecoderLayer(std::int64_t d_model, std::int64_t nhead,
+                                                 const TransformerDecoderLayerOptions& options)
+    : self_attn(d_model, nhead, attention_part("TransformerDecoderLayer", options)),
+      multihead_attn(d_model, nhead, self_attn.options),
+      linear1(d_model, options.dim_feedforward, {.bias = options.bias, .dtype = options.dtype}),
+      dropout(options.dropout),
+      linear2(options.dim_feedforward, d_model, {.bias = options.bias, .dtype = options.dtype}),
+      norm1(norm_part(d_model, options)),
+      norm2(norm_part(d_model, options)),
+      norm3(norm_part(d_model, options)),
+      dropout1(options.dropout),
+      dropout2(options.dropout),
+      dropout3(options.dropout),
+      norm_first(options.norm_first),
+      activation(activation_named(options.activation)) {
+  detail::add_members(*this, {{"self_attn", self_attn},
+                              {"multihead_attn", multihead_attn},
+                              {"linear1", linear1},
+                              {"dropout", dropout},
+                              {"linear2", linear2},
+                              {"norm1", norm1},
+                              {"norm2", norm2},
+                              {"norm3", norm3},
+                              {"dropout1", dropout1},
+                              {"dropout2", dropout2},
+                              {"dropout3", dropout3}});
+}
+
+Tensor TransformerDecoderLayer::forward(const Tensor& tgt, const Tensor& memory,
+                                        const TransformerDecoderCallOptions& call) {
+  Tensor y = residual(tgt, norm_first, norm1, dropout1, [&](const Tensor& in) {
+    return attend(self_attn, in, in, call.tgt_mask, call.tgt_key_padding_mask, call.tgt_is_causal);
+  });
+  y = residual(y, norm_first, norm2, dropout2, [&](const Tensor& in) {
+    return attend(multihead_attn, in, memory, call.memory_mask, call.memory_key_padding_mask, call.memory_is_causal);
+  });
+  return residual(y, norm_first, norm3, dropout3,
+                  [&](const Tensor& in) { return linear2(dropout(activation(linear1(in)))); });
 }
 
 }  // namespace xgrad::nn

@@ -51,7 +51,7 @@ class MultiheadAttention : public Module {
                                    const MultiheadAttentionCallOptions& call = {});
   MultiheadAttentionOutput operator()(const Tensor& query, const Tensor& key, const Tensor& value,
                                       const MultiheadAttentionCallOptions& call = {}) {
-    return forward(query, key, value, call);
+    return with_hooks(query, [&](const Tensor& input) { return forward(input, key, value, call); });
   }
 
   std::int64_t embed_dim;
@@ -69,7 +69,7 @@ class MultiheadAttention : public Module {
   std::vector<Tensor> project(const Tensor& query, const Tensor& key, const Tensor& value) const;
 };
 
-/// The keyword arguments of `TransformerEncoderLayer`.
+/// The keyword arguments of `TransformerEncoderLayer` and `TransformerDecoderLayer`.
 struct TransformerEncoderLayerOptions {
   std::int64_t dim_feedforward = 2048;
   double dropout = 0.1;
@@ -82,6 +82,7 @@ struct TransformerEncoderLayerOptions {
   bool bias = true;
   std::optional<DType> dtype{};
 };
+using TransformerDecoderLayerOptions = TransformerEncoderLayerOptions;
 
 /// The keyword arguments of a call of `TransformerEncoderLayer`.
 struct TransformerEncoderLayerCallOptions {
@@ -98,8 +99,7 @@ class TransformerEncoderLayer : public Layer {
   Tensor forward(const Tensor& x, const TransformerEncoderLayerCallOptions& call);
   using Layer::operator();
   Tensor operator()(const Tensor& x, const TransformerEncoderLayerCallOptions& call) {
-    const detail::Call mark(*this);
-    return forward(x, call);
+    return with_hooks(x, [&](const Tensor& input) { return forward(input, call); });
   }
 
   MultiheadAttention self_attn;
@@ -112,6 +112,35 @@ class TransformerEncoderLayer : public Layer {
   Dropout dropout2;
   bool norm_first;
   /// Between `linear1` and `linear2`. Any function may be put here.
+  std::function<Tensor(const Tensor&)> activation;
+};
+
+/// The keyword arguments of a call of `TransformerDecoderLayer` or `TransformerDecoder`.
+struct TransformerDecoderCallOptions {
+  Tensor tgt_mask{};
+  Tensor memory_mask{};
+  Tensor tgt_key_padding_mask{};
+  Tensor memory_key_padding_mask{};
+  bool tgt_is_causal = false;
+  bool memory_is_causal = false;
+};
+
+/// The same with a third part between the two: attention to `memory`, the encoder's output.
+class TransformerDecoderLayer : public Module {
+ public:
+  TransformerDecoderLayer(std::int64_t d_model, std::int64_t nhead, const TransformerDecoderLayerOptions& options = {});
+  Tensor forward(const Tensor& tgt, const Tensor& memory, const TransformerDecoderCallOptions& call = {});
+  Tensor operator()(const Tensor& tgt, const Tensor& memory, const TransformerDecoderCallOptions& call = {}) {
+    return with_hooks(tgt, [&](const Tensor& input) { return forward(input, memory, call); });
+  }
+
+  MultiheadAttention self_attn, multihead_attn;
+  Linear linear1;
+  Dropout dropout;
+  Linear linear2;
+  LayerNorm norm1, norm2, norm3;
+  Dropout dropout1, dropout2, dropout3;
+  bool norm_first;
   std::function<Tensor(const Tensor&)> activation;
 };
 

@@ -57,6 +57,16 @@ extern const Kernel<void(Output d_x, Output d_parameters, const Array& g, const 
 extern const Kernel<void(Output y, Output winners, const Array& x, const Windows& windows)> max_pool;
 extern const Kernel<void(Output d_x, const Array& g, const Array& winners, bool accumulate)> max_pool_backward;
 
+/// Zeroes `y`, and for each `k` adds slice `from[k]` of `x` along `dim`, times `weights[k]`, to slice `to[k]`. A weight
+/// of 0 is skipped. The positions are int64, and in range. The arrays may be empty.
+extern const Kernel<void(Output y, const Array& x, std::int64_t dim, const Array& from, const Array& to,
+                         const Array& weights)>
+    blend;
+
+/// For each bag and column, the first of the `rows` in that bag with the largest value, or the number of rows if it has
+/// none. `winners` is int64, and so is `bags`, which has the bag of each row. The arrays may be empty.
+extern const Kernel<void(Output winners, const Array& rows, const Array& bags)> find_bag_maxima;
+
 /// Which elements it zeroes is a hash of their positions and of `key`, one int64. So the mask takes no memory, and does
 /// not depend on the SIMD target or the threads.
 extern const Kernel<void(Output y, const Array& x, const Array& key, double probability)> dropout;
@@ -98,6 +108,17 @@ extern const Kernel<void(Output loss, Output totals, const Array& logits, const 
 extern const Kernel<void(Output d_logits, const Array& g, const Array& totals, const Array& logits,
                          const Array& classes, const Array& weight, CrossEntropyParameters parameters)>
     cross_entropy_backward;
+
+// These two give the loss of each sample, and its `slopes` by the input. They check their int64 arrays. N may be 0.
+
+/// Of scores and lists of classes, both [N, C] or [C].
+extern const Kernel<void(Output losses, Output slopes, const Array& x, const Array& classes)> multilabel_margin;
+/// Of [T, N, C] or [T, C], with `targets` of [N, S] or in one vector. `slopes` come in as `exp(log_probs)`, or are
+/// `no_array`.
+extern const Kernel<void(Output losses, Output slopes, const Array& log_probs, const Array& targets,
+                         const Array& input_lengths, const Array& target_lengths, std::int64_t blank,
+                         bool zero_infinity)>
+    ctc;
 
 }  // namespace kernels
 

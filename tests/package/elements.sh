@@ -13,6 +13,7 @@ exceptions=(
   'autograd/engine/tensor.cpp:.*(data_ptr|to_vector|return x\.data)' # item, to_vector and data_ptr themselves
   'autograd/ops/factories.cpp:.*elements\.data'                     # lends memory to xtensor
   'autograd/ops/rearrange.cpp:.*to_vector'                          # repeat_interleave's counts give its shape
+  'nn/functional/packed.cpp:.*to_vector'                            # the lengths give a packed sequence's shape
   'autograd/tools/print.cpp:.*(to_vector|numel)'                      # prints
   'autograd/tools/gradcheck.cpp:.*(data_ptr|to_vector|numel)'       # nudges one element at a time
   'autograd/tools/derivatives.cpp:.*row < y\.numel'                 # one backward pass for each row of a Jacobian

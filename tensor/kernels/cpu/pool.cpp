@@ -63,8 +63,39 @@ void run_max_pool_backward(Output d_x, const Array& g, const Array& winners, boo
   });
 }
 
+void run_blend(Output y, const Array& x, Size dim, const Array& from, const Array& to, const Array& weights) {
+  const SplitShape sizes(x.shape, dim);
+  const Size block = y->shape[dim] * sizes.inner;
+  visit_real(x.dtype, [&]<class T>() {
+    parallel_for(sizes.outer, grain_for(weights.numel * sizes.inner), [&](Size begin, Size end) {
+      for (Size i = begin; i < end; ++i) {
+        std::fill_n(y->as<T>() + i * block, block, T{0});
+        pool_loops.of<T>().blend(y->as<T>() + i * block, x.as<T>() + i * sizes.length * sizes.inner, sizes.inner,
+                                 from.as<Size>(), to.as<Size>(), weights.as<T>(), weights.numel);
+      }
+    });
+  });
+}
+
+void run_find_bag_maxima(Output winners, const Array& rows, const Array& bags) {
+  const Size count = rows.shape[0], width = rows.shape[1];
+  std::fill_n(winners->as<Size>(), winners->numel, count);
+  visit_real(rows.dtype, [&]<class T>() {
+    const T* const values = rows.as<T>();
+    for (Size row = 0; row < count; ++row) {
+      Size* const best = winners->as<Size>() + bags.as<Size>()[row] * width;
+      for (Size i = 0; i < width; ++i) {
+        const Size rival = std::min(best[i], row);
+        best[i] = values[row * width + i] > values[rival * width + i] ? row : rival;
+      }
+    }
+  });
+}
+
 }  // namespace
 
+constinit decltype(kernels::blend) kernels::blend{"blend", run_blend};
+constinit decltype(kernels::find_bag_maxima) kernels::find_bag_maxima{"find_bag_maxima", run_find_bag_maxima};
 constinit decltype(kernels::max_pool) kernels::max_pool{"max_pool", run_max_pool};
 constinit decltype(kernels::max_pool_backward) kernels::max_pool_backward{"max_pool_backward", run_max_pool_backward};
 

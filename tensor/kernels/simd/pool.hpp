@@ -9,12 +9,13 @@ namespace xgrad::detail {
 template <class T>
 using Place = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
 
-/// On contiguous planes that are padded already.
 template <class T>
 struct PoolLoops {
   using Size = std::int64_t;
-  /// Each window's largest number, and unless `winners` is null, where in its plane that lies.
+  /// Each window's largest number in padded planes, and unless `winners` is null, where in its plane that lies.
   void (*max_pool)(T* out, Place<T>* winners, const T* planes, Size channels, const Windows& windows);
+  /// Adds row `from[k]` of `x`, times `weights[k]`, to row `to[k]` of `y`, for `count` weights and rows of `width`.
+  void (*blend)(T* y, const T* x, Size width, const Size* from, const Size* to, const T* weights, Size count);
 };
 
 extern const SimdFamily<PoolLoops> pool_loops;

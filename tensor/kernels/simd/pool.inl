@@ -59,4 +59,20 @@ void any_max_pool(Lane* out, Place<Lane>* winners, const Lane* planes, Size chan
   (stride == 1 ? max_pool<1> : stride == 2 ? max_pool<2> : max_pool<0>)(out, winners, planes, channels, windows);
 }
 
-constexpr PoolLoops<Lane> table{any_max_pool};
+void blend(Lane* y, const Lane* x, Size width, const Size* from, const Size* to, const Lane* weights, Size count) {
+  for (Size k = 0; width == 1 && k < count; ++k) {
+    if (weights[k] != 0) y[to[k]] += weights[k] * x[from[k]];
+  }
+  for (Size k = 0; width > 1 && k < count; ++k) {
+    const Lane weight = weights[k];
+    if (weight == 0) continue;
+    const Lane* const row = x + from[k] * width;
+    Lane* const sums = y + to[k] * width;
+    // The tail is scalar, as a read would have to wait for a masked write just before it.
+    Size i = 0;
+    for (; i + lanes <= width; i += lanes) store(load(sums + i) + weight * load(row + i), sums + i);
+    for (; i < width; ++i) sums[i] += weight * row[i];
+  }
+}
+
+constexpr PoolLoops<Lane> table{any_max_pool, blend};
