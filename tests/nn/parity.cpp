@@ -282,6 +282,8 @@ TEST_CASE("every layer passes first- and second-order gradient checks") {
         return xg::cat(outputs);
       };
       CHECK(xg::gradcheck(function, run.leaves, {.atol = 1e-6, .rtol = 1e-5}));
+      // As in PyTorch, this one refuses a second derivative.
+      if (trial.row.name.starts_with("CTCLoss")) continue;
       CHECK(xg::gradgradcheck(function, run.leaves, {.atol = 1e-6, .rtol = 1e-5}));
     }
   });

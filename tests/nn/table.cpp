@@ -11,6 +11,10 @@ Tensors listed(const LSTMOutput& y) { return {y.output, y.h_n, y.c_n}; }
 Tensors listed(const LSTMState& y) { return {y.h, y.c}; }
 Tensors listed(const GRUOutput& y) { return {y.output, y.h_n}; }
 Tensors listed(const MultiheadAttentionOutput& y) { return {y.output, y.weights}; }
+Tensors listed(const BasicGRUOutput<PackedSequence>& y) { return {pad_packed_sequence(y.output).output, y.h_n}; }
+Tensors listed(const BasicLSTMOutput<PackedSequence>& y) {
+  return {pad_packed_sequence(y.output).output, y.h_n, y.c_n};
+}
 
 template <class Net>
 Subject subject(Net net, Tensors (*call)(Module&, const Tensors&)) {
@@ -27,6 +31,11 @@ Net evaluating(Net net) {
 xg::Tensor attend(const Tensors& x, const AttentionOptions& options = {}) {
   return scaled_dot_product_attention(x[0], x[1], x[2], options);
 }
+
+PackedSequence unsorted(const xg::Tensor& x) {
+  return pack_padded_sequence(x, {2, 4, 1, 4}, {.enforce_sorted = false});
+}
+xg::Tensor angle(const xg::Tensor& a, const xg::Tensor& b) { return 1 - cosine_similarity(a, b, {.dim = -1}); }
 
 // `made` is an expression for a module, and `call` one for its results, given it as `net` and the inputs as `x`.
 #define MODULE(name, made, call)                                              \
@@ -79,6 +88,25 @@ std::vector<LayerRow> activation_rows() {
       FUNCTION("far gelu", Tensors{gelu(x[0] * 64), gelu(x[0] * 64, {.approximate = "tanh"})}),
       FUNCTION("hardswish", hardswish(x[0] * 4)),
       FUNCTION("far silu, elu, softplus", Tensors{silu(x[0] * 64), elu(x[0] * 64), softplus(x[0] * 64)}),
+      LAYER("LogSigmoid", LogSigmoid()),
+      LAYER("Mish", Mish()),
+      LAYER("SELU", SELU()),
+      LAYER("Softsign", Softsign()),
+      LAYER("Tanhshrink", Tanhshrink()),
+      MODULE("ReLU6", ReLU6(), net(x[0] * 4)),
+      MODULE("Hardswish", Hardswish(), net(x[0] * 4)),
+      MODULE("Hardsigmoid", Hardsigmoid(), net(x[0] * 4)),
+      LAYER("Hardtanh", Hardtanh(-0.7, 1.1)),
+      LAYER("CELU", CELU(0.7)),
+      LAYER("GLU", GLU()),
+      LAYER("GLU of channels", GLU(1)),
+      LAYER("PReLU", PReLU()),
+      LAYER("PReLU of channels", PReLU(3, {.init = 0.1})),
+      FUNCTION("prelu", prelu(x[0], x[1])),
+      FUNCTION("hardshrink", hardshrink(x[0])),
+      FUNCTION("softshrink", softshrink(x[0], 0.7)),
+      FUNCTION("threshold", threshold(x[0], 0.3, -2)),
+      FUNCTION("far mish, logsigmoid", Tensors{mish(x[0] * 64), logsigmoid(x[0] * 64)}),
   };
 }
 
@@ -111,6 +139,17 @@ std::vector<LayerRow> conv_rows() {
       FUNCTION("conv1d", conv1d(x[0], x[1], x[2])),
       FUNCTION("conv2d", conv2d(x[0], x[1], x[2])),
       FUNCTION("conv_transpose2d", conv_transpose2d(x[0], x[1], x[2])),
+      LAYER("Conv3d", Conv3d(2, 2, 2)),
+      LAYER("Conv3d all options", Conv3d(4, 2, {3, 1, 2}, {{2, 1, 3}, {2, 0, 1}, {2, 1, 1}, 2, false})),
+      LAYER("Conv3d same", Conv3d(1, 2, {2, 3, 2}, {.padding = "same", .padding_mode = "replicate"})),
+      LAYER("ConvTranspose1d", ConvTranspose1d(2, 3, 3)),
+      LAYER("ConvTranspose1d all options", ConvTranspose1d(4, 6, 3, {3, 2, 1, 2, false, 2})),
+      LAYER("ConvTranspose3d", ConvTranspose3d(2, 2, 2)),
+      LAYER("ConvTranspose3d all options",
+            ConvTranspose3d(4, 6, {3, 1, 2}, {{2, 1, 3}, {1, 0, 1}, {2, 0, 1}, 2, false, {3, 1, 1}})),
+      FUNCTION("conv3d", conv3d(x[0], x[1], x[2], {.padding = 1})),
+      FUNCTION("conv_transpose1d", conv_transpose1d(x[0], x[1], x[2], {.stride = 2, .padding = 1})),
+      FUNCTION("conv_transpose3d", conv_transpose3d(x[0], x[1], x[2], {.stride = 2})),
   };
 }
 
@@ -138,6 +177,26 @@ std::vector<LayerRow> pool_rows() {
       LAYER("Upsample bilinear", Upsample({.size = {3, 11}, .mode = "bilinear"})),
       LAYER("Upsample trilinear", Upsample({.scale_factor = {1.2, 0.7, 2}, .mode = "trilinear"})),
       LAYER("Upsample with aligned corners", Upsample({.size = {9, 1}, .mode = "bilinear", .align_corners = true})),
+      LAYER("MaxPool3d", MaxPool3d(2)),
+      LAYER("MaxPool3d all options", MaxPool3d({2, 3, 2}, {{1, 2, 2}, {1, 1, 0}, {2, 1, 1}, true})),
+      LAYER("AvgPool3d", AvgPool3d(2)),
+      LAYER("AvgPool3d all options", AvgPool3d({3, 2, 3}, {{2, 1, 2}, {1, 0, 1}, true, false})),
+      LAYER("AdaptiveAvgPool3d", AdaptiveAvgPool3d({2, 1, 5})),
+      LAYER("AdaptiveMaxPool1d", AdaptiveMaxPool1d(4)),
+      LAYER("AdaptiveMaxPool2d", AdaptiveMaxPool2d({3, 7})),
+      LAYER("AdaptiveMaxPool2d global", AdaptiveMaxPool2d(1)),
+      LAYER("AdaptiveMaxPool3d", AdaptiveMaxPool3d({2, 1, 5})),
+      LAYER("Upsample nearest-exact", Upsample({.size = {7, 5}, .mode = "nearest-exact"})),
+      LAYER("Upsample area", Upsample({.size = {3, 11}, .mode = "area"})),
+      LAYER("Upsample bicubic", Upsample({.scale_factor = {1.7, 0.8}, .mode = "bicubic"})),
+      LAYER("Upsample bicubic with aligned corners",
+            Upsample({.size = {9, 5}, .mode = "bicubic", .align_corners = true})),
+      LAYER("Upsample by a recomputed factor",
+            Upsample({.scale_factor = 1.7, .mode = "bilinear", .recompute_scale_factor = true})),
+      FUNCTION("interpolate bilinear with antialias",
+               interpolate(x[0], {.size = {5, 2}, .mode = "bilinear", .antialias = true})),
+      FUNCTION("interpolate bicubic with antialias",
+               interpolate(x[0], {.size = {5, 2}, .mode = "bicubic", .antialias = true})),
   };
 }
 
@@ -161,6 +220,14 @@ std::vector<LayerRow> norm_rows() {
       LAYER("RMSNorm plain", RMSNorm({2, 3}, {.elementwise_affine = false})),
       LAYER("GroupNorm", GroupNorm(2, 6)),
       LAYER("GroupNorm plain", GroupNorm(3, 3, {.eps = 0.01, .affine = false})),
+      LAYER("BatchNorm3d", BatchNorm3d(2)),
+      LAYER("InstanceNorm1d", InstanceNorm1d(3)),
+      LAYER("InstanceNorm2d", InstanceNorm2d(3)),
+      LAYER("InstanceNorm2d tracking", InstanceNorm2d(2, {0.01, 0.3, true, true})),
+      LAYER("InstanceNorm3d in evaluation",
+            evaluating(InstanceNorm3d(2, {.affine = true, .track_running_stats = true}))),
+      FUNCTION("normalize", normalize(x[0])),
+      FUNCTION("normalize by sums", normalize(x[0], {.p = 1, .dim = -1, .eps = 2})),
   };
 }
 
@@ -181,6 +248,18 @@ std::vector<LayerRow> attention_rows() {
       MODULE("TransformerEncoderLayer all options",
              evaluating(TransformerEncoderLayer(4, 2, {3, 0.2, "gelu", 0.01, true, true, false})),
              net(x[0], {.src_mask = x[1], .src_key_padding_mask = x[2]})),
+      MODULE("TransformerDecoderLayer", TransformerDecoderLayer(4, 2, {.dim_feedforward = 3, .dropout = 0}),
+             net(x[0], x[1])),
+      MODULE("TransformerDecoderLayer all options",
+             evaluating(TransformerDecoderLayer(4, 2, {3, 0.2, "gelu", 0.01, true, true, false})),
+             net(x[0], x[1], {x[2], x[3], x[4], x[5]})),
+      MODULE("TransformerEncoder",
+             TransformerEncoder(TransformerEncoderLayer(4, 2, {3, 0, "gelu", 0.01, true, true}), 2, RMSNorm(4)),
+             net(x[0], {.mask = x[1], .src_key_padding_mask = x[2]})),
+      MODULE("TransformerDecoder", TransformerDecoder(TransformerDecoderLayer(4, 2, {3, 0}), 2),
+             net(x[0], x[1], {.tgt_is_causal = true})),
+      MODULE("Transformer", Transformer({8, 2, 2, 1, 5, 0, "gelu"}),
+             net(x[0], x[1], {x[2], Transformer::generate_square_subsequent_mask(3), x[3], x[4], x[5], x[6]})),
   };
 }
 
@@ -199,6 +278,16 @@ std::vector<LayerRow> recurrent_rows() {
       LAYER("GRU", GRU(2, 2)),
       LAYER("GRU wide", GRU(7, 37, {.num_layers = 2, .bidirectional = true})),
       MODULE("GRU all options", evaluating(GRU(2, 1, {2, false, true, 0.5, true})), net(x[0], x[1])),
+      MODULE("RNN", RNN(2, 3), net(x[0])),
+      MODULE("RNN all options", evaluating(RNN(2, 3, {2, "relu", false, true, 0.5, true})), net(x[0], x[1])),
+      LAYER("RNNCell", RNNCell(3, 2)),
+      MODULE("RNNCell with a state", RNNCell(3, 2, {false, "relu"}), net(x[0], x[1])),
+      MODULE("LSTM packed", LSTM(2, 2, {.bidirectional = true}), net(unsorted(x[0]), x[1], x[2])),
+      MODULE("GRU packed", GRU(2, 19, {.num_layers = 2, .bidirectional = true}), net(unsorted(x[0]))),
+      MODULE("RNN packed", RNN(2, 3, {.bidirectional = true}), net(pack_sequence({x[0], x[1], x[2]}), x[3])),
+      FUNCTION("pad_packed_sequence",
+               pad_packed_sequence(pack_padded_sequence(x[0], {2, 3, 1}, {true, false}), {true, -1, 5}).output),
+      FUNCTION("pad_sequence", pad_sequence({x[0], x[1]}, {.batch_first = true, .padding_value = 2})),
   };
 }
 
@@ -233,12 +322,80 @@ std::vector<LayerRow> loss_rows() {
   };
 }
 
+std::vector<LayerRow> patch_rows() {
+  return {
+      FUNCTION("grid_sample", grid_sample(x[0], x[1], {"bilinear", "zeros", false})),
+      FUNCTION("grid_sample border", grid_sample(x[0], x[1], {"bilinear", "border", true})),
+      FUNCTION("grid_sample reflection", grid_sample(x[0], x[1], {"bilinear", "reflection", false})),
+      FUNCTION("grid_sample nearest", grid_sample(x[0], x[1], {"nearest", "zeros", false})),
+      FUNCTION("grid_sample nearest reflection", grid_sample(x[0], x[1], {"nearest", "reflection", true})),
+      FUNCTION("grid_sample bicubic", grid_sample(x[0], x[1], {"bicubic", "zeros", true})),
+      FUNCTION("grid_sample bicubic reflection", grid_sample(x[0], x[1], {"bicubic", "reflection", false})),
+      FUNCTION("affine_grid", affine_grid(x[0], {x[0].size(0), 1, 9, 14})),
+      FUNCTION("affine_grid of a volume", affine_grid(x[0], {x[0].size(0), 1, 2, 1, 3}, {.align_corners = true})),
+      LAYER("Unfold", Unfold(3, {.padding = 1})),
+      LAYER("Unfold all options", Unfold({2, 3}, {{2, 1}, {0, 2}, {1, 2}})),
+      LAYER("Fold", Fold({9, 14}, 3, {.padding = 1})),
+      LAYER("Fold all options", Fold({4, 3}, {2, 3}, {{2, 1}, {0, 2}, {1, 2}})),
+      LAYER("PixelShuffle", PixelShuffle(2)),
+      LAYER("PixelUnshuffle", PixelUnshuffle(3)),
+      LAYER("Dropout2d in evaluation", evaluating(Dropout2d(0.3))),
+  };
+}
+
+std::vector<LayerRow> bag_rows() {
+  return {
+      LAYER("EmbeddingBag", EmbeddingBag(5, 3)),
+      MODULE("EmbeddingBag sum with offsets", EmbeddingBag(4, 3, {.mode = "sum", .padding_idx = -1}),
+             net(x[0], xg::tensor({0, 1, 1, 6, 11}))),
+      FUNCTION("embedding_bag sum", embedding_bag(x[0], x[1], {.mode = "sum"})),
+      MODULE("EmbeddingBag mean with offsets", EmbeddingBag(4, 3, {.mode = "mean", .padding_idx = -1}),
+             net(x[0], xg::tensor({0, 1, 1, 6, 11}))),
+      FUNCTION("embedding_bag mean", embedding_bag(x[0], x[1], {.mode = "mean"})),
+      MODULE("EmbeddingBag max with offsets", EmbeddingBag(4, 3, {.mode = "max", .padding_idx = -1}),
+             net(x[0], xg::tensor({0, 1, 1, 6, 11}))),
+      FUNCTION("embedding_bag max", embedding_bag(x[0], x[1], {.mode = "max"})),
+      MODULE("EmbeddingBag weighted", EmbeddingBag(4, 3, {.mode = "sum", .include_last_offset = true}),
+             net(x[0], xg::tensor({0, 2, 7}), x[1])),
+  };
+}
+
+std::vector<LayerRow> other_loss_rows() {
+  return {
+      LOSS("PoissonNLLLoss", PoissonNLLLoss()),
+      LOSS("PoissonNLLLoss full", PoissonNLLLoss({false, true, 0.1, "none"})),
+      MODULE("GaussianNLLLoss", GaussianNLLLoss(), net(x[0], x[1], x[2])),
+      MODULE("GaussianNLLLoss full", GaussianNLLLoss({true, 0.5, "sum"}), net(x[0], x[1], x[2])),
+      MODULE("SoftMarginLoss", SoftMarginLoss(), net(x[0], x[1] * 2 - 1)),
+      MODULE("HingeEmbeddingLoss", HingeEmbeddingLoss({0.7, "none"}), net(x[0], x[1] * 2 - 1)),
+      MODULE("MarginRankingLoss", MarginRankingLoss({.margin = 0.3}), net(x[0], x[1], x[2] * 2 - 1)),
+      MODULE("CosineEmbeddingLoss", CosineEmbeddingLoss({.margin = -0.1}), net(x[0], x[1], x[2] * 2 - 1)),
+      LOSS("MultiLabelSoftMarginLoss", MultiLabelSoftMarginLoss()),
+      LOSS("MultiLabelSoftMarginLoss weighted", MultiLabelSoftMarginLoss({xg::ones({3}), "none"})),
+      MODULE("TripletMarginLoss", TripletMarginLoss(), net(x[0], x[1], x[2])),
+      MODULE("TripletMarginLoss all options", TripletMarginLoss({0.7, 1, 0.01, true, "sum"}), net(x[0], x[1], x[2])),
+      MODULE("TripletMarginWithDistanceLoss",
+             TripletMarginWithDistanceLoss({.distance_function = angle, .margin = 0.4}), net(x[0], x[1], x[2])),
+      LOSS("MultiMarginLoss", MultiMarginLoss()),
+      LOSS("MultiMarginLoss all options", MultiMarginLoss({2, 0.7, xg::ones({3}), "none"})),
+      MODULE("MultiLabelMarginLoss", MultiLabelMarginLoss(), net(x[0], x[1] - 1)),
+      MODULE("CTCLoss", CTCLoss(), net(x[0].transpose(0, 1).log_softmax(2), x[1] + 1, x[0].size(1) - x[2], x[3])),
+      MODULE("CTCLoss all options", CTCLoss({2, "none", true}),
+             net(x[0].log_softmax(2), x[1], xg::tensor({5, 2, 4, 0}), xg::tensor({2, 3, 0, 1}))),
+      MODULE("CTCLoss of one sequence", CTCLoss({.blank = 3, .reduction = "sum"}),
+             net(x[0].log_softmax(1), x[1], xg::tensor(6), xg::tensor(3))),
+      LOSS("CosineSimilarity", CosineSimilarity()),
+      LOSS("PairwiseDistance", PairwiseDistance()),
+      LOSS("PairwiseDistance all options", PairwiseDistance({3, 0.1, true})),
+  };
+}
+
 }  // namespace
 
 std::vector<LayerRow> layer_table() {
   std::vector<LayerRow> all;
   for (const auto& rows : {linear_rows(), activation_rows(), conv_rows(), pool_rows(), norm_rows(), attention_rows(),
-                           recurrent_rows(), loss_rows()}) {
+                           recurrent_rows(), loss_rows(), patch_rows(), bag_rows(), other_loss_rows()}) {
     all.insert(all.end(), rows.begin(), rows.end());
   }
   return all;

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.nn.utils import rnn
 
 Spec = list[Any]
 ROWS: dict[str, Any] = {}
@@ -100,9 +101,17 @@ def function(name: str, call: Callable[..., Any], *sets: list[Spec]) -> None:
     module(name, nn.Module, lambda _, *inputs: call(*inputs), *sets)
 
 
-def lstm(net: nn.Module, a: torch.Tensor, *state: torch.Tensor) -> tuple[torch.Tensor, ...]:
+def lstm(net: nn.Module, a: torch.Tensor | rnn.PackedSequence, *state: torch.Tensor) -> tuple[Any, ...]:
     output, (h, c) = net(a, state or None)
     return output, h, c
+
+
+def unsorted(a: torch.Tensor) -> rnn.PackedSequence:
+    return rnn.pack_padded_sequence(a, [2, 4, 1, 4], enforce_sorted=False)
+
+
+def padded(output: rnn.PackedSequence, *state: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    return rnn.pad_packed_sequence(output)[0], *state
 
 
 def linear_rows() -> None:
@@ -138,6 +147,26 @@ def activation_rows() -> None:
     function("far gelu", lambda a: (F.gelu(a * 64), F.gelu(a * 64, approximate="tanh")), [x(300)])
     function("hardswish", lambda a: F.hardswish(a * 4), [x(2, 3)], [x()], [x(0, 3)], [x(300)])
     function("far silu, elu, softplus", lambda a: (F.silu(a * 64), F.elu(a * 64), F.softplus(a * 64)), [x(300)])
+    few = shapes[:4]
+    layer("LogSigmoid", nn.LogSigmoid, *few)
+    layer("Mish", nn.Mish, *few)
+    layer("SELU", nn.SELU, *few)
+    layer("Softsign", nn.Softsign, *few)
+    layer("Tanhshrink", nn.Tanhshrink, *few)
+    module("ReLU6", nn.ReLU6, lambda net, a: net(a * 4), [x(2, 3)], [x(3, 67)])
+    module("Hardswish", nn.Hardswish, lambda net, a: net(a * 4), [x(2, 3)], [x(3, 67)])
+    module("Hardsigmoid", nn.Hardsigmoid, lambda net, a: net(a * 4), [x(2, 3)], [x(3, 67)])
+    layer("Hardtanh", lambda: nn.Hardtanh(-0.7, 1.1), *few)
+    layer("CELU", lambda: nn.CELU(0.7), *few)
+    layer("GLU", nn.GLU, x(2, 4), x(0, 2), x(3, 70))
+    layer("GLU of channels", lambda: nn.GLU(1), x(2, 4, 3), x(2, 6, 37))
+    layer("PReLU", nn.PReLU, *few)
+    layer("PReLU of channels", lambda: nn.PReLU(3, 0.1), x(2, 3), x(2, 3, 2, 19))
+    function("prelu", F.prelu, [x(2, 3), x(3)], [x(2, 5, 9, 19), x(5)])
+    function("hardshrink", F.hardshrink, [x(2, 3)], [x(3, 67)])
+    function("softshrink", lambda a: F.softshrink(a, 0.7), [x(2, 3)], [x(3, 67)])
+    function("threshold", lambda a: F.threshold(a, 0.3, -2), [x(2, 3)], [x(3, 67)])
+    function("far mish, logsigmoid", lambda a: (F.mish(a * 64), F.logsigmoid(a * 64)), [x(300)])
 
 
 def conv_rows() -> None:
@@ -173,6 +202,31 @@ def conv_rows() -> None:
     function("conv1d", F.conv1d, [x(2, 2, 4), x(3, 2, 2), x(3)])
     function("conv2d", F.conv2d, [x(2, 2, 3, 3), x(2, 2, 2, 2), x(2)])
     function("conv_transpose2d", F.conv_transpose2d, [x(2, 2, 2, 2), x(2, 3, 2, 2), x(3)])
+    layer("Conv3d", lambda: nn.Conv3d(2, 2, 2), x(2, 2, 3, 2, 3), x(2, 2, 2, 2), x(0, 2, 3, 2, 3), x(2, 2, 5, 7, 19))
+    layer(
+        "Conv3d all options",
+        lambda: nn.Conv3d(4, 2, (3, 1, 2), (2, 1, 3), (2, 0, 1), (2, 1, 1), 2, False),
+        x(2, 4, 6, 2, 7),
+    )
+    layer("Conv3d same", lambda: nn.Conv3d(1, 2, (2, 3, 2), padding="same", padding_mode="replicate"), x(1, 1, 3, 4, 2))
+    layer("ConvTranspose1d", lambda: nn.ConvTranspose1d(2, 3, 3), x(2, 2, 4), x(2, 1), x(0, 2, 4))
+    layer(
+        "ConvTranspose1d all options",
+        lambda: nn.ConvTranspose1d(4, 6, 3, 3, 2, 1, 2, False, 2),
+        x(1, 4, 3),
+        x(3, 4, 37),
+    )
+    layer("ConvTranspose3d", lambda: nn.ConvTranspose3d(2, 2, 2), x(2, 2, 2, 1, 2), x(2, 1, 1, 1), x(0, 2, 2, 1, 2))
+    layer(
+        "ConvTranspose3d all options",
+        lambda: nn.ConvTranspose3d(4, 6, (3, 1, 2), (2, 1, 3), (1, 0, 1), (2, 0, 1), 2, False, (3, 1, 1)),
+        x(2, 4, 3, 2, 5),
+    )
+    function("conv3d", lambda a, w, b: F.conv3d(a, w, b, padding=1), [x(1, 8, 4, 12, 12), x(8, 8, 3, 3, 3), x(8)])
+    function("conv_transpose1d", lambda a, w, b: F.conv_transpose1d(a, w, b, 2, 1), [x(2, 16, 100), x(16, 8, 4), x(8)])
+    function(
+        "conv_transpose3d", lambda a, w, b: F.conv_transpose3d(a, w, b, 2), [x(1, 16, 3, 9, 9), x(16, 8, 2, 2, 2), x(8)]
+    )
 
 
 def pool_rows() -> None:
@@ -200,6 +254,45 @@ def pool_rows() -> None:
     layer("Upsample bilinear", lambda: nn.Upsample((3, 11), mode="bilinear"), *images)
     layer("Upsample trilinear", lambda: nn.Upsample(scale_factor=(1.2, 0.7, 2), mode="trilinear"), x(1, 1, 2, 5, 3))
     layer("Upsample with aligned corners", lambda: nn.Upsample((9, 1), mode="bilinear", align_corners=True), *images)
+    volumes = x(1, 2, 3, 4, 3), x(2, 3, 4, 3), x(0, 2, 3, 4, 3), x(2, 3, 6, 9, 19)
+    layer("MaxPool3d", lambda: nn.MaxPool3d(2), *volumes)
+    layer(
+        "MaxPool3d all options",
+        lambda: nn.MaxPool3d((2, 3, 2), (1, 2, 2), (1, 1, 0), (2, 1, 1), ceil_mode=True),
+        *volumes,
+    )
+    layer("AvgPool3d", lambda: nn.AvgPool3d(2), *volumes)
+    layer("AvgPool3d all options", lambda: nn.AvgPool3d((3, 2, 3), (2, 1, 2), (1, 0, 1), True, False), *volumes)
+    layer("AdaptiveAvgPool3d", lambda: nn.AdaptiveAvgPool3d((2, 1, 5)), *volumes)
+    layer("AdaptiveMaxPool1d", lambda: nn.AdaptiveMaxPool1d(4), *lines)
+    layer("AdaptiveMaxPool2d", lambda: nn.AdaptiveMaxPool2d((3, 7)), *planes)
+    layer("AdaptiveMaxPool2d global", lambda: nn.AdaptiveMaxPool2d(1), *planes)
+    layer("AdaptiveMaxPool3d", lambda: nn.AdaptiveMaxPool3d((2, 1, 5)), *volumes)
+    layer("Upsample nearest-exact", lambda: nn.Upsample((7, 5), mode="nearest-exact"), *images)
+    layer("Upsample area", lambda: nn.Upsample((3, 11), mode="area"), *images)
+    layer("Upsample bicubic", lambda: nn.Upsample(scale_factor=(1.7, 0.8), mode="bicubic"), *images)
+    layer(
+        "Upsample bicubic with aligned corners",
+        lambda: nn.Upsample((9, 5), mode="bicubic", align_corners=True),
+        *images,
+    )
+    layer(
+        "Upsample by a recomputed factor",
+        lambda: nn.Upsample(scale_factor=1.7, mode="bilinear", recompute_scale_factor=True),
+        *images,
+    )
+    function(
+        "interpolate bilinear with antialias",
+        lambda a: F.interpolate(a, (5, 2), mode="bilinear", antialias=True),
+        [images[0]],
+        [images[2]],
+    )
+    function(
+        "interpolate bicubic with antialias",
+        lambda a: F.interpolate(a, (5, 2), mode="bicubic", antialias=True),
+        [images[0]],
+        [images[2]],
+    )
 
 
 def norm_rows() -> None:
@@ -225,6 +318,23 @@ def norm_rows() -> None:
     layer("RMSNorm plain", lambda: nn.RMSNorm((2, 3), elementwise_affine=False), x(2, 2, 3))
     layer("GroupNorm", lambda: nn.GroupNorm(2, 6), x(2, 6, 2), x(3, 6), x(0, 6, 2), x(17, 6, 27, 29))
     layer("GroupNorm plain", lambda: nn.GroupNorm(3, 3, 0.01, False), x(2, 3, 2, 2), x(2, 3, 37))
+    layer("BatchNorm3d", lambda: nn.BatchNorm3d(2), x(2, 2, 2, 1, 3), x(2, 2, 3, 5, 7))
+    layer("InstanceNorm1d", lambda: nn.InstanceNorm1d(3), x(2, 3, 7), x(3, 5), x(3, 3, 67))
+    layer("InstanceNorm2d", lambda: nn.InstanceNorm2d(3), x(2, 3, 2, 4), x(3, 2, 4), x(2, 3, 14, 19))
+    layer(
+        "InstanceNorm2d tracking",
+        lambda: nn.InstanceNorm2d(2, 0.01, 0.3, True, True),
+        x(3, 2, 2, 2),
+        x(2, 2, 2),
+        x(2, 2, 7, 9),
+    )
+    layer(
+        "InstanceNorm3d in evaluation",
+        lambda: nn.InstanceNorm3d(2, affine=True, track_running_stats=True).eval(),
+        x(2, 2, 2, 1, 3),
+    )
+    function("normalize", F.normalize, [x(2, 3)], [x(0, 3)], [x(2, 3, 4)], [x(3, 67)])
+    function("normalize by sums", lambda a: F.normalize(a, 1, -1, 2), [x(6, 3)], [x(3, 67)])
 
 
 def attention_rows() -> None:
@@ -283,6 +393,39 @@ def attention_rows() -> None:
         [x(2, 3, 4), x(3, 3), x(2, 3)],
         [x(3, 21, 4), m(21, 21), m(3, 21)],
     )
+    decoder, causal = nn.TransformerDecoderLayer, nn.Transformer.generate_square_subsequent_mask
+    module(
+        "TransformerDecoderLayer",
+        lambda: decoder(4, 2, 3, 0.0),
+        lambda net, a, b: net(a, b),
+        [x(3, 2, 4), x(5, 2, 4)],
+        [x(3, 4), x(2, 4)],
+    )
+    module(
+        "TransformerDecoderLayer all options",
+        lambda: decoder(4, 2, 3, 0.2, "gelu", 0.01, True, True, False).eval(),
+        lambda net, *inputs: net(*inputs),
+        [x(1, 2, 4), x(1, 3, 4), x(2, 2), x(2, 3), x(1, 2), x(1, 3)],
+        [x(3, 9, 4), x(3, 21, 4), m(9, 9), m(9, 21), m(3, 9), m(3, 21)],
+    )
+    module(
+        "TransformerEncoder",
+        lambda: nn.TransformerEncoder(encoder(4, 2, 3, 0.0, "gelu", 0.01, True, True), 2, nn.RMSNorm(4)),
+        lambda net, *inputs: net(*inputs),
+        [x(2, 9, 4), m(9, 9), m(2, 9)],
+    )
+    module(
+        "TransformerDecoder",
+        lambda: nn.TransformerDecoder(decoder(4, 2, 3, 0.0), 2),
+        lambda net, a, b: net(a, b, causal(3, dtype=a.dtype)),
+        [x(3, 2, 4), x(5, 2, 4)],
+    )
+    module(
+        "Transformer",
+        lambda: nn.Transformer(8, 2, 2, 1, 5, 0.0, "gelu"),
+        lambda net, a, b, mask, *masks: net(a, b, mask, causal(3, dtype=a.dtype), *masks),
+        [x(5, 2, 8), x(3, 2, 8), x(5, 5), x(3, 5), x(2, 5), x(2, 3), x(2, 5)],
+    )
 
 
 def recurrent_rows() -> None:
@@ -315,6 +458,46 @@ def recurrent_rows() -> None:
         lambda net, a, h: net(a, h),
         *[[x(2, 3, 2), x(4, 2, 1)], [x(3, 2), x(4, 1)]],
     )
+    module("RNN", lambda: nn.RNN(2, 3), lambda net, a: net(a), [x(3, 2, 2)], [x(3, 2)], [x(3, 0, 2)], [x(9, 19, 2)])
+    module(
+        "RNN all options",
+        lambda: nn.RNN(2, 3, 2, "relu", False, True, 0.5, True).eval(),
+        lambda net, a, h: net(a, h),
+        [x(2, 3, 2), x(4, 2, 3)],
+        [x(3, 2), x(4, 3)],
+    )
+    layer("RNNCell", lambda: nn.RNNCell(3, 2), x(4, 3), x(3), x(0, 3))
+    module(
+        "RNNCell with a state",
+        lambda: nn.RNNCell(3, 2, False, "relu"),
+        lambda net, a, h: net(a, h),
+        *[s[:2] for s in states],
+    )
+    module(
+        "LSTM packed",
+        lambda: nn.LSTM(2, 2, bidirectional=True),
+        lambda net, a, h, c: padded(*lstm(net, unsorted(a), h, c)),
+        [x(5, 4, 2), x(2, 4, 2), x(2, 4, 2)],
+    )
+    module(
+        "GRU packed",
+        lambda: nn.GRU(2, 19, 2, bidirectional=True),
+        lambda net, a: padded(*net(unsorted(a))),
+        [x(5, 4, 2)],
+    )
+    module(
+        "RNN packed",
+        lambda: nn.RNN(2, 3, bidirectional=True),
+        lambda net, a, b, c, h: padded(*net(rnn.pack_sequence([a, b, c]), h)),
+        [x(4, 2), x(2, 2), x(2, 2), x(2, 3, 3)],
+    )
+    function(
+        "pad_packed_sequence",
+        lambda a: rnn.pad_packed_sequence(rnn.pack_padded_sequence(a, [2, 3, 1], True, False), True, -1, 5)[0],
+        [x(3, 4, 2, 2)],
+        [x(3, 3)],
+    )
+    function("pad_sequence", lambda *each: rnn.pad_sequence(list(each), True, 2), [x(2, 3), x(4, 3)], [x(3), x(0)])
 
 
 def loss_rows() -> None:
@@ -364,6 +547,184 @@ def loss_rows() -> None:
     loss("KLDivLoss of logarithms", lambda: nn.KLDivLoss(reduction="none", log_target=True), *reals, none)
 
 
+def patch_rows() -> None:
+    flat = [x(2, 2, 3, 4), x(2, 3, 2, 2)], [x(1, 2, 1, 1), x(1, 1, 2, 2)], [x(2, 19, 9, 14), x(2, 11, 13, 2)]
+    solid = [x(2, 2, 2, 3, 2), x(2, 2, 3, 2, 3)]
+    function("grid_sample", lambda a, grid: F.grid_sample(a, grid, "bilinear", "zeros", False), *flat, solid)
+    function("grid_sample border", lambda a, grid: F.grid_sample(a, grid, "bilinear", "border", True), *flat, solid)
+    function(
+        "grid_sample reflection", lambda a, grid: F.grid_sample(a, grid, "bilinear", "reflection", False), *flat, solid
+    )
+    function("grid_sample nearest", lambda a, grid: F.grid_sample(a, grid, "nearest", "zeros", False), *flat, solid)
+    function(
+        "grid_sample nearest reflection",
+        lambda a, grid: F.grid_sample(a, grid, "nearest", "reflection", True),
+        *flat,
+        solid,
+    )
+    function("grid_sample bicubic", lambda a, grid: F.grid_sample(a, grid, "bicubic", "zeros", True), *flat)
+    function(
+        "grid_sample bicubic reflection", lambda a, grid: F.grid_sample(a, grid, "bicubic", "reflection", False), *flat
+    )
+    function("affine_grid", lambda a: F.affine_grid(a, [len(a), 1, 9, 14], False), [x(2, 2, 3)])
+    function("affine_grid of a volume", lambda a: F.affine_grid(a, [len(a), 1, 2, 1, 3], True), [x(2, 3, 4)])
+    layer("Unfold", lambda: nn.Unfold(3, padding=1), x(1, 2, 2, 3), x(2, 2, 3), x(0, 2, 2, 3), x(2, 3, 14, 19))
+    layer("Unfold all options", lambda: nn.Unfold((2, 3), (2, 1), (0, 2), (1, 2)), x(2, 2, 4, 3), x(2, 3, 14, 19))
+    layer("Fold", lambda: nn.Fold((9, 14), 3, padding=1), x(2, 27, 126), x(9, 126), x(0, 9, 126))
+    layer("Fold all options", lambda: nn.Fold((4, 3), (2, 3), (2, 1), (0, 2), (1, 2)), x(2, 12, 6))
+    layer("PixelShuffle", lambda: nn.PixelShuffle(2), x(2, 8, 2, 3), x(4, 1, 2), x(2, 1, 4, 2, 1), x(2, 12, 14, 19))
+    layer("PixelUnshuffle", lambda: nn.PixelUnshuffle(3), x(2, 2, 3, 6), x(1, 6, 3), x(2, 3, 15, 39))
+    layer("Dropout2d in evaluation", lambda: nn.Dropout2d(0.3).eval(), x(2, 3, 2, 2))
+
+
+def bag_rows() -> None:
+    layer("EmbeddingBag", lambda: nn.EmbeddingBag(5, 3), i(5, 2, 4), i(5, 37, 9))
+    module(
+        "EmbeddingBag sum with offsets",
+        lambda: nn.EmbeddingBag(4, 3, mode="sum", padding_idx=-1),
+        lambda net, a: net(a, torch.tensor([0, 1, 1, 6, 11])),
+        [i(4, 11)],
+        [i(4, 40)],
+    )
+    function("embedding_bag sum", lambda a, w: F.embedding_bag(a, w, mode="sum"), [i(50, 3, 9), x(50, 32)])
+    module(
+        "EmbeddingBag mean with offsets",
+        lambda: nn.EmbeddingBag(4, 3, mode="mean", padding_idx=-1),
+        lambda net, a: net(a, torch.tensor([0, 1, 1, 6, 11])),
+        [i(4, 11)],
+        [i(4, 40)],
+    )
+    function("embedding_bag mean", lambda a, w: F.embedding_bag(a, w, mode="mean"), [i(50, 3, 9), x(50, 32)])
+    module(
+        "EmbeddingBag max with offsets",
+        lambda: nn.EmbeddingBag(4, 3, mode="max", padding_idx=-1),
+        lambda net, a: net(a, torch.tensor([0, 1, 1, 6, 11])),
+        [i(4, 11)],
+        [i(4, 40)],
+    )
+    function("embedding_bag max", lambda a, w: F.embedding_bag(a, w, mode="max"), [i(50, 3, 9), x(50, 32)])
+    module(
+        "EmbeddingBag weighted",
+        lambda: nn.EmbeddingBag(4, 3, mode="sum", include_last_offset=True),
+        lambda net, a, w: net(a, torch.tensor([0, 2, 7]), w),
+        [i(4, 7), x(7)],
+    )
+
+
+def other_loss_rows() -> None:
+    signed = [x(2, 3), i(2, 2, 3)], [x(3, 67), i(2, 3, 67)]
+    triplets = [x(4, 3)] * 3, [x(3)] * 3, [x(9, 67)] * 3
+    loss("PoissonNLLLoss", nn.PoissonNLLLoss, [x(2, 3), p(2, 3)], [x(3, 67), p(3, 67)])
+    loss(
+        "PoissonNLLLoss full",
+        lambda: nn.PoissonNLLLoss(False, True, eps=0.1, reduction="none"),
+        [p(2, 3), i(5, 2, 3)],
+        [p(3, 67), i(5, 3, 67)],
+    )
+    module(
+        "GaussianNLLLoss",
+        nn.GaussianNLLLoss,
+        lambda net, *inputs: net(*inputs),
+        [x(2, 3), x(2, 3), p(2, 3)],
+        [x(3, 3), x(3, 3), p(3)],
+        [x(3, 67), x(3, 67), p(3, 67)],
+    )
+    module(
+        "GaussianNLLLoss full",
+        lambda: nn.GaussianNLLLoss(full=True, eps=0.5, reduction="sum"),
+        lambda net, *inputs: net(*inputs),
+        [x(9, 19), x(9, 19), p(9, 1)],
+    )
+    module("SoftMarginLoss", nn.SoftMarginLoss, lambda net, a, b: net(a, (b * 2 - 1).to(a.dtype)), *signed)
+    module(
+        "HingeEmbeddingLoss",
+        lambda: nn.HingeEmbeddingLoss(0.7, reduction="none"),
+        lambda net, *inputs: net(*inputs[:-1], inputs[-1] * 2 - 1),
+        *signed,
+    )
+    module(
+        "MarginRankingLoss",
+        lambda: nn.MarginRankingLoss(0.3),
+        lambda net, *inputs: net(*inputs[:-1], inputs[-1] * 2 - 1),
+        [x(6), x(6), i(2, 6)],
+        [x(3, 67), x(3, 67), i(2, 3, 67)],
+    )
+    module(
+        "CosineEmbeddingLoss",
+        lambda: nn.CosineEmbeddingLoss(-0.1),
+        lambda net, *inputs: net(*inputs[:-1], inputs[-1] * 2 - 1),
+        [x(6, 3), x(6, 3), i(2, 6)],
+        [x(3), x(3), i(2)],
+        [x(9, 67), x(9, 67), i(2, 9)],
+    )
+    loss("MultiLabelSoftMarginLoss", nn.MultiLabelSoftMarginLoss, *signed)
+    loss(
+        "MultiLabelSoftMarginLoss weighted",
+        lambda: nn.MultiLabelSoftMarginLoss(torch.ones(3), reduction="none"),
+        [x(2, 3), p(2, 3)],
+        [x(3), p(3)],
+    )
+    module("TripletMarginLoss", nn.TripletMarginLoss, lambda net, *inputs: net(*inputs), *triplets)
+    module(
+        "TripletMarginLoss all options",
+        lambda: nn.TripletMarginLoss(0.7, 1, 0.01, True, reduction="sum"),
+        lambda net, *inputs: net(*inputs),
+        *triplets,
+    )
+    module(
+        "TripletMarginWithDistanceLoss",
+        lambda: nn.TripletMarginWithDistanceLoss(
+            distance_function=lambda a, b: 1 - F.cosine_similarity(a, b, -1), margin=0.4
+        ),
+        lambda net, *inputs: net(*inputs),
+        *triplets,
+    )
+    loss("MultiMarginLoss", nn.MultiMarginLoss, [x(4, 3), i(3, 4)], [x(3), i(3)], [x(5, 67), i(67, 5)])
+    loss(
+        "MultiMarginLoss all options",
+        lambda: nn.MultiMarginLoss(2, 0.7, torch.ones(3), reduction="none"),
+        [x(4, 3), i(3, 4)],
+        [x(3), i(3)],
+    )
+    module(
+        "MultiLabelMarginLoss",
+        nn.MultiLabelMarginLoss,
+        lambda net, a, b: net(a, b - 1),
+        [x(6, 4), i(5, 6, 4)],
+        [x(4), i(5, 4)],
+        [x(3, 37), i(9, 3, 37)],
+    )
+    module(
+        "CTCLoss",
+        nn.CTCLoss,
+        lambda net, a, b, cut, counts: net(a.transpose(0, 1).log_softmax(2), b + 1, a.size(1) - cut, counts),
+        [x(5, 8, 3), i(2, 5, 3), i(3, 5), i(4, 5)],
+        [x(3, 50, 28), i(27, 3, 15), i(9, 3), i(16, 3)],
+    )
+    module(
+        "CTCLoss all options",
+        lambda: nn.CTCLoss(2, "none", True),
+        lambda net, a, b: net(a.log_softmax(2), b, (5, 2, 4, 0), (2, 3, 0, 1)),
+        [x(5, 4, 3), i(2, 6)],
+    )
+    module(
+        "CTCLoss of one sequence",
+        lambda: nn.CTCLoss(3, "sum"),
+        lambda net, a, b: net(a.log_softmax(1), b, torch.tensor(6), torch.tensor(3)),
+        [x(6, 4), i(3, 3)],
+    )
+    loss(
+        "CosineSimilarity",
+        nn.CosineSimilarity,
+        [x(2, 3), x(2, 3)],
+        [x(2, 3, 1), x(3, 4)],
+        [x(0, 3), x(0, 3)],
+        [x(3, 67), x(3, 67)],
+    )
+    loss("PairwiseDistance", nn.PairwiseDistance, [x(2, 3), x(2, 3)], [x(3), x(3)], [x(3, 67), x(3, 67)])
+    loss("PairwiseDistance all options", lambda: nn.PairwiseDistance(3, 0.1, True), [x(2, 3), x(3)])
+
+
 def main() -> None:
     warnings.simplefilter("ignore")
     for rows in (
@@ -375,6 +736,9 @@ def main() -> None:
         attention_rows,
         recurrent_rows,
         loss_rows,
+        patch_rows,
+        bag_rows,
+        other_loss_rows,
     ):
         rows()
     lines = [
