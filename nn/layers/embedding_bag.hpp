@@ -25,7 +25,7 @@ class EmbeddingBag : public Embedding {
     return embedding_bag(x, weight, {offsets, mode, per_sample_weights, include_last_offset, padding_idx});
   }
   Tensor operator()(const Tensor& x, const Tensor& offsets = {}, const Tensor& per_sample_weights = {}) {
-    return with_hooks(x, [&](const Tensor& input) { return forward(input, offsets, per_sample_weights); });
+    return forward(x, offsets, per_sample_weights);
   }
   std::string extra_repr() const override { return Embedding::extra_repr() + ", mode='" + mode + "'"; }
 
