@@ -29,6 +29,15 @@ std::string Cell::extra_repr() const {
 }  // namespace xgrad::detail
 
 namespace xgrad::nn {
+namespace {
+
+/// Checks the nonlinearity before any weight is drawn.
+CellOptions checked(const RNNCellOptions& options) {
+  detail::is_relu("RNNCell", options.nonlinearity);
+  return {options.bias, options.dtype};
+}
+
+}  // namespace
 
 LSTMState LSTMCell::forward(const Tensor& x, const Tensor& h, const Tensor& c) {
   const detail::Call call(*this);
@@ -43,8 +52,7 @@ Tensor GRUCell::forward(const Tensor& x, const Tensor& h) {
 }
 
 RNNCell::RNNCell(std::int64_t inputs, std::int64_t hidden, const RNNCellOptions& options)
-    : Cell("RNNCell", 1, inputs, hidden, {options.bias, options.dtype}),
-      is_relu_(detail::is_relu("RNNCell", options.nonlinearity)) {}
+    : Cell("RNNCell", 1, inputs, hidden, checked(options)), is_relu_(options.nonlinearity == "relu") {}
 
 Tensor RNNCell::forward(const Tensor& x, const Tensor& h) {
   const detail::Call call(*this);

@@ -152,7 +152,8 @@ void for_each_trial(const std::function<void(Trial)>& body) {
 void check_against_pytorch(const Trial& trial, const Tensors& results) {
   const auto& shapes = trial.reference["shapes"].elements();
   for (std::size_t i = 0; i < shapes.size(); ++i) REQUIRE(results[i].shape() == shape_of(shapes[i]));
-  check_sums(results, test::numbers(trial.reference["sums"]), 1e-11);
+  // PyTorch's slope of `hardsigmoid` is a sixth in float32, whatever the dtype.
+  check_sums(results, test::numbers(trial.reference["sums"]), trial.row.name == "Hardsigmoid" ? 1e-7 : 1e-11);
 }
 
 }  // namespace

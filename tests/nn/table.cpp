@@ -97,7 +97,7 @@ std::vector<LayerRow> activation_rows() {
       MODULE("Hardswish", Hardswish(), net(x[0] * 4)),
       MODULE("Hardsigmoid", Hardsigmoid(), net(x[0] * 4)),
       LAYER("Hardtanh", Hardtanh(-0.7, 1.1)),
-      LAYER("CELU", CELU(0.7)),
+      LAYER("CELU", CELU(0.5)),
       LAYER("GLU", GLU()),
       LAYER("GLU of channels", GLU(1)),
       LAYER("PReLU", PReLU()),
@@ -363,7 +363,7 @@ std::vector<LayerRow> bag_rows() {
 std::vector<LayerRow> other_loss_rows() {
   return {
       LOSS("PoissonNLLLoss", PoissonNLLLoss()),
-      LOSS("PoissonNLLLoss full", PoissonNLLLoss({false, true, 0.1, "none"})),
+      MODULE("PoissonNLLLoss full", PoissonNLLLoss({false, true, 0.1, "none"}), net(x[0], x[1].type_as(x[0]))),
       MODULE("GaussianNLLLoss", GaussianNLLLoss(), net(x[0], x[1], x[2])),
       MODULE("GaussianNLLLoss full", GaussianNLLLoss({true, 0.5, "sum"}), net(x[0], x[1], x[2])),
       MODULE("SoftMarginLoss", SoftMarginLoss(), net(x[0], x[1] * 2 - 1)),

@@ -157,7 +157,7 @@ def activation_rows() -> None:
     module("Hardswish", nn.Hardswish, lambda net, a: net(a * 4), [x(2, 3)], [x(3, 67)])
     module("Hardsigmoid", nn.Hardsigmoid, lambda net, a: net(a * 4), [x(2, 3)], [x(3, 67)])
     layer("Hardtanh", lambda: nn.Hardtanh(-0.7, 1.1), *few)
-    layer("CELU", lambda: nn.CELU(0.7), *few)
+    layer("CELU", lambda: nn.CELU(0.5), *few)
     layer("GLU", nn.GLU, x(2, 4), x(0, 2), x(3, 70))
     layer("GLU of channels", lambda: nn.GLU(1), x(2, 4, 3), x(2, 6, 37))
     layer("PReLU", nn.PReLU, *few)
@@ -615,9 +615,7 @@ def other_loss_rows() -> None:
     signed = [x(2, 3), i(2, 2, 3)], [x(3, 67), i(2, 3, 67)]
     triplets = [x(4, 3)] * 3, [x(3)] * 3, [x(9, 67)] * 3
     loss("PoissonNLLLoss", nn.PoissonNLLLoss, [x(2, 3), p(2, 3)], [x(3, 67), p(3, 67)])
-    loss(
-        "PoissonNLLLoss full",
-        lambda: nn.PoissonNLLLoss(False, True, eps=0.1, reduction="none"),
+    module("PoissonNLLLoss full", lambda: nn.PoissonNLLLoss(False, True, eps=0.1, reduction="none"), lambda net, a, b: net(a, b.type_as(a)),
         [p(2, 3), i(5, 2, 3)],
         [p(3, 67), i(5, 3, 67)],
     )
