@@ -81,7 +81,7 @@ def layer_rows() -> list[Row]:
     script = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(script)
     vars(script)["module"] = collect  # every row of that script goes through this function
-    for name, add_rows in vars(script).items():
+    for name, add_rows in list(vars(script).items()):  # a warning adds a name
         if name.endswith("_rows"):
             add_rows()
     return rows

@@ -48,7 +48,7 @@ Tensor embedding_bag(const Tensor& indices, const Tensor& weight, const Embeddin
   const std::int64_t count =
       offsets.defined() ? offsets.numel() - (options.include_last_offset ? 1 : 0) : indices.size(0);
   const Tensor flat = indices.flatten();
-  Tensor rows = embedding(flat, weight, {.padding_idx = options.padding_idx}).to(wide);
+  Tensor rows = embedding(flat, weight, {.padding_idx = options.padding_idx, .sparse = options.sparse}).to(wide);
   // What belongs to no bag goes into one more, which is dropped at the end.
   if (const auto padding = options.padding_idx)
     bags = bags.masked_fill(flat == *padding + (*padding < 0 ? weight.size(0) : 0), count);

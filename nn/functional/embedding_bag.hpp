@@ -10,6 +10,8 @@ struct EmbeddingBagFuncOptions {
   Tensor offsets{};
   /// "sum", "mean" or "max". An empty bag gives zeros.
   std::string mode = "mean";
+  /// As for `embedding`.
+  bool sparse = false;
   /// For "sum": a factor for each index.
   Tensor per_sample_weights{};
   /// The last offset is the end of the last bag.

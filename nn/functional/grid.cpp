@@ -62,11 +62,11 @@ Tensor grid_sample(const Tensor& x, const Tensor& grid, const GridSampleOptions&
   // each dimension multiplies them by its own.
   const std::int64_t points = size_between(grid.shape(), 1, rank + 1);
   const Tensor coordinates = grid.to(wide).flatten(0, -2).t().contiguous();
-  Taps taps{arange(x.size(0)).unsqueeze(1).expand({-1, points}).flatten().unsqueeze(0), ones({1, 1}, {.dtype = wide})};
+  Taps taps{arange(x.size(0)).unsqueeze(1).expand({-1, points}).flatten().unsqueeze(0), {}};
   for (std::int64_t dim = 2; dim < x.dim(); ++dim) {
     const Taps own = taps_at(coordinates[x.dim() - 1 - dim], x.size(dim), options);
     taps = {((taps.positions * x.size(dim)).unsqueeze(1) + own.positions).flatten(0, 1),
-            (taps.weights.unsqueeze(1) * own.weights).flatten(0, 1)};
+            dim == 2 ? own.weights : (taps.weights.unsqueeze(1) * own.weights).flatten(0, 1)};
   }
   const Tensor rows = resample(x.to(wide).flatten(2).transpose(1, 2).contiguous().flatten(0, 1), 0, taps);
   Shape shape = grid.shape();

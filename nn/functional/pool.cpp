@@ -117,18 +117,16 @@ Tensor adaptive_avg_pool(const char* op, const Tensor& x, const Shape& counts) {
   return y.to(x.dtype());
 }
 
-/// Lays the windows side by side, unless they lie so already, and leaves the rest to `max_pool`.
-Tensor adaptive_max_pool(const char* op, Tensor x, const Shape& counts) {
+Tensor adaptive_max_pool(const char* op, const Tensor& x, const Shape& counts) {
   check_adaptive(op, x, counts);
-  Shape kernel{1, 1, 1};
-  for (std::int64_t dim = -1; dim >= -counts.size(); --dim) {
-    if (x.size(dim) % counts[dim] != 0) {
-      x = x.index_select(dim, adaptive_windows(x.size(dim), counts[dim], x.dtype()).positions.t().flatten());
-    }
-    kernel[dim] = x.size(dim) / counts[dim];
-  }
-  if (counts.size() == 3) return max_pool3d(x, {kernel[0], kernel[1], kernel[2]});
-  return max_pool(op, x, {kernel[1], kernel[2]}, {});
+  const OpScope scope(op);
+  const Tensor planes = x.flatten(-counts.size()).contiguous();
+  Shape shape = planes.shape();
+  shape[-1] = counts.numel();
+  const Tensor winners = make_tensor(shape, int64);
+  kernels::find_window_maxima(array(winners), reshaped(dense(array(planes), compute_type(x.dtype())), x.shape()),
+                              counts);
+  return planes.gather(-1, winners).unflatten(-1, counts);
 }
 
 }  // namespace

@@ -18,8 +18,12 @@ Tensor blend(const Tensor& x, std::int64_t dim, std::int64_t count, const Tensor
     const Tensor& g = pass.grad();
     if (pass.needs(0)) pass.give(0, blend(g, dim, input_shape(pass, 0)[dim], to, from, pass.saved(1)));
     if (!pass.needs(1)) return;
-    const Tensor products = pass.saved(0).index_select(dim, from) * g.index_select(dim, to);
-    pass.give(1, products.transpose(0, dim).flatten(1).sum(1));
+    const Tensor rows = pass.saved(0);
+    if (is_grad_enabled()) return pass.give(1, (rows.index_select(0, from) * g.index_select(0, to)).sum(1));
+    Tensor products = make_tensor(from.shape(), g.dtype());
+    kernels::row_products(array(products), dense(array(rows), g.dtype()), dense(array(g), g.dtype()), array(from),
+                          array(to));
+    pass.give(1, std::move(products));
   });
   return y;
 }

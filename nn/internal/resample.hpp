@@ -13,7 +13,8 @@ struct Taps {
 };
 
 /// The weighted sums along `dim`, in float32 or float64. The positions are int64, and in range. A tap of weight 0 is
-/// not read, so an infinite element does not spread through it.
+/// not read, so an infinite element does not spread through it. Only for the rows of a matrix may the weights
+/// require a gradient.
 Tensor resample(const Tensor& x, std::int64_t dim, const Taps& taps);
 
 /// The means of adaptive pooling from `size` elements. A short window repeats its last position, with weight 0.

@@ -54,7 +54,7 @@ class LSTMCell : public detail::Cell {
       : Cell("LSTMCell", 4, inputs, hidden, options) {}
   LSTMState forward(const Tensor& x, const Tensor& h = {}, const Tensor& c = {});
   LSTMState operator()(const Tensor& x, const Tensor& h = {}, const Tensor& c = {}) {
-    return forward(x, h, c);
+    return with_hooks(x, [&](const Tensor& input) { return forward(input, h, c); });
   }
 };
 
@@ -65,7 +65,7 @@ class GRUCell : public detail::Cell {
       : Cell("GRUCell", 3, inputs, hidden, options) {}
   Tensor forward(const Tensor& x, const Tensor& h = {});
   Tensor operator()(const Tensor& x, const Tensor& h = {}) {
-    return forward(x, h);
+    return with_hooks(x, [&](const Tensor& input) { return forward(input, h); });
   }
 };
 
@@ -75,7 +75,7 @@ class RNNCell : public detail::Cell {
   RNNCell(std::int64_t inputs, std::int64_t hidden, const RNNCellOptions& options = {});
   Tensor forward(const Tensor& x, const Tensor& h = {});
   Tensor operator()(const Tensor& x, const Tensor& h = {}) {
-    return forward(x, h);
+    return with_hooks(x, [&](const Tensor& input) { return forward(input, h); });
   }
 
  private:

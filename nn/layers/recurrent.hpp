@@ -96,7 +96,7 @@ class OneStateRecurrent : public Recurrent {
   nn::GRUOutput forward(const Tensor& x, const Tensor& h_0 = {});
   nn::BasicGRUOutput<nn::PackedSequence> forward(const nn::PackedSequence& x, const Tensor& h_0 = {});
   nn::GRUOutput operator()(const Tensor& x, const Tensor& h_0 = {}) {
-    return forward(x, h_0);
+    return with_hooks(x, [&](const Tensor& input) { return forward(input, h_0); });
   }
   auto operator()(const nn::PackedSequence& x, const Tensor& h_0 = {}) { return forward(x, h_0); }
 
@@ -116,7 +116,7 @@ class LSTM : public detail::Recurrent {
   LSTMOutput forward(const Tensor& x, const Tensor& h_0 = {}, const Tensor& c_0 = {}) { return run(x, h_0, c_0); }
   auto forward(const PackedSequence& x, const Tensor& h_0 = {}, const Tensor& c_0 = {}) { return run(x, h_0, c_0); }
   LSTMOutput operator()(const Tensor& x, const Tensor& h_0 = {}, const Tensor& c_0 = {}) {
-    return forward(x, h_0, c_0);
+    return with_hooks(x, [&](const Tensor& input) { return forward(input, h_0, c_0); });
   }
   auto operator()(const PackedSequence& x, const Tensor& h_0 = {}, const Tensor& c_0 = {}) { return run(x, h_0, c_0); }
 };

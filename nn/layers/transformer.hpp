@@ -51,7 +51,7 @@ class MultiheadAttention : public Module {
                                    const MultiheadAttentionCallOptions& call = {});
   MultiheadAttentionOutput operator()(const Tensor& query, const Tensor& key, const Tensor& value,
                                       const MultiheadAttentionCallOptions& call = {}) {
-    return forward(query, key, value, call);
+    return with_hooks(query, [&](const Tensor& input) { return forward(input, key, value, call); });
   }
 
   std::int64_t embed_dim;
@@ -99,8 +99,7 @@ class TransformerEncoderLayer : public Layer {
   Tensor forward(const Tensor& x, const TransformerEncoderLayerCallOptions& call);
   using Layer::operator();
   Tensor operator()(const Tensor& x, const TransformerEncoderLayerCallOptions& call) {
-    const detail::Call mark(*this);
-    return forward(x, call);
+    return with_hooks(x, [&](const Tensor& input) { return forward(input, call); });
   }
 
   MultiheadAttention self_attn;
@@ -132,7 +131,7 @@ class TransformerDecoderLayer : public Module {
   TransformerDecoderLayer(std::int64_t d_model, std::int64_t nhead, const TransformerDecoderLayerOptions& options = {});
   Tensor forward(const Tensor& tgt, const Tensor& memory, const TransformerDecoderCallOptions& call = {});
   Tensor operator()(const Tensor& tgt, const Tensor& memory, const TransformerDecoderCallOptions& call = {}) {
-    return forward(tgt, memory, call);
+    return with_hooks(tgt, [&](const Tensor& input) { return forward(input, memory, call); });
   }
 
   MultiheadAttention self_attn, multihead_attn;

@@ -49,7 +49,7 @@ class TransformerEncoder : public detail::TransformerStack<Layer, TransformerEnc
     return run(x, TransformerEncoderLayerCallOptions{call.mask, call.src_key_padding_mask, call.is_causal});
   }
   Tensor operator()(const Tensor& x, const TransformerEncoderCallOptions& call = {}) {
-    return forward(x, call);
+    return with_hooks(x, [&](const Tensor& input) { return forward(input, call); });
   }
 };
 
@@ -61,7 +61,7 @@ class TransformerDecoder : public detail::TransformerStack<Module, TransformerDe
     return run(tgt, memory, call);
   }
   Tensor operator()(const Tensor& tgt, const Tensor& memory, const TransformerDecoderCallOptions& call = {}) {
-    return forward(tgt, memory, call);
+    return with_hooks(tgt, [&](const Tensor& input) { return forward(input, memory, call); });
   }
 };
 
@@ -101,7 +101,7 @@ class Transformer : public Module {
   explicit Transformer(const TransformerOptions& options);
   Tensor forward(const Tensor& src, const Tensor& tgt, const TransformerCallOptions& call = {});
   Tensor operator()(const Tensor& src, const Tensor& tgt, const TransformerCallOptions& call = {}) {
-    return forward(src, tgt, call);
+    return with_hooks(src, [&](const Tensor& input) { return forward(input, tgt, call); });
   }
   /// The causal mask: minus infinity above the diagonal, and 0 elsewhere.
   static Tensor generate_square_subsequent_mask(std::int64_t size, const TensorOptions& options = {});

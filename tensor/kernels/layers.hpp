@@ -62,6 +62,13 @@ extern const Kernel<void(Output d_x, const Array& g, const Array& winners, bool 
 extern const Kernel<void(Output y, const Array& x, std::int64_t dim, const Array& from, const Array& to,
                          const Array& weights)>
     blend;
+/// The gradient of `blend`'s weights, for matrices: the dot product of row `from[k]` of `x` and row `to[k]` of `g`.
+extern const Kernel<void(Output products, const Array& x, const Array& g, const Array& from, const Array& to)>
+    row_products;
+
+/// The int64 place, within the last one to three dimensions of `x`, of the largest element of each adaptive window.
+/// `counts` has the number of windows along each. A NaN wins, and among equals the first. There may be no planes.
+extern const Kernel<void(Output winners, const Array& x, const Shape& counts)> find_window_maxima;
 
 /// For each bag and column, the first of the `rows` in that bag with the largest value, or the number of rows if it has
 /// none. `winners` is int64, and so is `bags`, which has the bag of each row. The arrays may be empty.

@@ -71,10 +71,13 @@ TEST_CASE("the layers for lines, images and volumes of 0.2") {
 TEST_CASE("the layers for sequences of 0.2") {
   const xg::Tensor x = xg::linspace(-1, 1, 24).view({3, 2, 4}), h = xg::zeros({2, 4}), indices = xg::tensor({{0, 1}});
   nn::EmbeddingBag bag(
-      2, 3, nn::EmbeddingBagOptions{.mode = "mean", .include_last_offset = false, .padding_idx = {}, .dtype = {}});
+      2, 3,
+      nn::EmbeddingBagOptions{
+          .mode = "mean", .sparse = false, .include_last_offset = false, .padding_idx = {}, .dtype = {}});
   SAME(bag(indices), nn::embedding_bag(indices, bag.weight,
                                        nn::EmbeddingBagFuncOptions{.offsets = {},
                                                                    .mode = bag.mode,
+                                                                   .sparse = bag.sparse,
                                                                    .per_sample_weights = {},
                                                                    .include_last_offset = bag.include_last_offset,
                                                                    .padding_idx = {}}));

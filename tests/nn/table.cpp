@@ -35,6 +35,11 @@ xg::Tensor attend(const Tensors& x, const AttentionOptions& options = {}) {
 PackedSequence unsorted(const xg::Tensor& x) {
   return pack_padded_sequence(x, {2, 4, 1, 4}, {.enforce_sorted = false});
 }
+std::vector<std::int64_t> rising(const xg::Tensor& batch) {
+  std::vector<std::int64_t> lengths(batch.size(0));
+  for (std::int64_t i = 0; i < batch.size(0); ++i) lengths[i] = i % batch.size(1) + 1;
+  return lengths;
+}
 xg::Tensor angle(const xg::Tensor& a, const xg::Tensor& b) { return 1 - cosine_similarity(a, b, {.dim = -1}); }
 
 // `made` is an expression for a module, and `call` one for its results, given it as `net` and the inputs as `x`.
@@ -285,8 +290,9 @@ std::vector<LayerRow> recurrent_rows() {
       MODULE("LSTM packed", LSTM(2, 2, {.bidirectional = true}), net(unsorted(x[0]), x[1], x[2])),
       MODULE("GRU packed", GRU(2, 19, {.num_layers = 2, .bidirectional = true}), net(unsorted(x[0]))),
       MODULE("RNN packed", RNN(2, 3, {.bidirectional = true}), net(pack_sequence({x[0], x[1], x[2]}), x[3])),
-      FUNCTION("pad_packed_sequence",
-               pad_packed_sequence(pack_padded_sequence(x[0], {2, 3, 1}, {true, false}), {true, -1, 5}).output),
+      FUNCTION("pad_packed_sequence", pad_packed_sequence(pack_padded_sequence(x[0], rising(x[0]), {true, false}),
+                                                          {true, -1, x[0].size(1) + 1})
+                                          .output),
       FUNCTION("pad_sequence", pad_sequence({x[0], x[1]}, {.batch_first = true, .padding_value = 2})),
   };
 }

@@ -65,13 +65,84 @@ void run_max_pool_backward(Output d_x, const Array& g, const Array& winners, boo
 
 void run_blend(Output y, const Array& x, Size dim, const Array& from, const Array& to, const Array& weights) {
   const SplitShape sizes(x.shape, dim);
-  const Size block = y->shape[dim] * sizes.inner;
+  const Size length = sizes.length, count = y->shape[dim], inner = sizes.inner;
   visit_real(x.dtype, [&]<class T>() {
-    parallel_for(sizes.outer, grain_for(weights.numel * sizes.inner), [&](Size begin, Size end) {
+    const auto blend_rows = [&](T* sums, const T* rows, Size width) {
+      std::fill_n(sums, count * width, T{0});
+      pool_loops.of<T>().blend(sums, rows, width, from.as<Size>(), to.as<Size>(), weights.as<T>(), weights.numel);
+    };
+    parallel_for(sizes.outer, grain_for(weights.numel * inner), [&](Size begin, Size end) {
+      // Along the last dimension, groups of lines are transposed, so that each tap fills whole registers.
+      constexpr Size group = 64;
+      for (; inner == 1 && begin + group <= end; begin += group) {
+        const Array rows = copy_of(Array(x, {length, group}, {1, length}, begin * length), x.dtype);
+        const Array sums({count, group}, x.dtype);
+        blend_rows(sums.as<T>(), rows.as<T>(), group);
+        copy(Array(y, {count, group}, {1, count}, begin * count), sums);
+      }
+      for (Size i = begin; i < end; ++i)
+        blend_rows(y->as<T>() + i * count * inner, x.as<T>() + i * length * inner, inner);
+    });
+  });
+}
+
+void run_row_products(Output products, const Array& x, const Array& g, const Array& from, const Array& to) {
+  visit_real(x.dtype, [&]<class T>() {
+    parallel_for(products->numel, grain_for(x.shape[1]), [&](Size begin, Size end) {
+      pool_loops.of<T>().row_products(products->as<T>() + begin, x.as<T>(), g.as<T>(), x.shape[1],
+                                      from.as<Size>() + begin, to.as<Size>() + begin, end - begin);
+    });
+  });
+}
+
+/// Where the adaptive windows lie along each dimension of a volume. A plane or a line is a thin volume.
+struct AdaptiveWindows {
+  struct Range {
+    Size begin, end;
+  };
+  Shape sizes{1, 1, 1};
+  std::array<PoolVector<Range>, 3> ranges;
+
+  AdaptiveWindows(const Shape& shape, const Shape& counts) {
+    for (Size dim = -3; dim < 0; ++dim) {
+      const bool is_pooled = dim >= -counts.size();
+      const Size size = sizes[dim] = is_pooled ? shape[dim] : 1, count = is_pooled ? counts[dim] : 1;
+      for (Size i = 0; i < count; ++i)
+        ranges[dim + 3].push_back({i * size / count, ((i + 1) * size + count - 1) / count});
+    }
+  }
+
+  template <class T>
+  Size winner(const T* volume, Range deep, Range down, Range across) const {
+    const Size height = sizes[1], width = sizes[2];
+    Size best = (deep.begin * height + down.begin) * width + across.begin;
+    T largest = volume[best];
+    for (Size plane = deep.begin; plane < deep.end; ++plane) {
+      for (Size row = plane * height + down.begin; row < plane * height + down.end; ++row) {
+        for (Size i = row * width + across.begin; i < row * width + across.end; ++i) {
+          if (volume[i] <= largest) continue;
+          if (std::isnan(volume[i])) return i;
+          largest = volume[best = i];
+        }
+      }
+    }
+    return best;
+  }
+};
+
+void run_find_window_maxima(Output winners, const Array& x, const Shape& counts) {
+  const AdaptiveWindows windows(x.shape, counts);
+  const Size size = windows.sizes.numel();
+  visit_real(x.dtype, [&]<class T>() {
+    parallel_for(x.numel / size, grain_for(size), [&](Size begin, Size end) {
+      Size* next = winners->as<Size>() + begin * counts.numel();
       for (Size i = begin; i < end; ++i) {
-        std::fill_n(y->as<T>() + i * block, block, T{0});
-        pool_loops.of<T>().blend(y->as<T>() + i * block, x.as<T>() + i * sizes.length * sizes.inner, sizes.inner,
-                                 from.as<Size>(), to.as<Size>(), weights.as<T>(), weights.numel);
+        for (const auto deep : windows.ranges[0]) {
+          for (const auto down : windows.ranges[1]) {
+            for (const auto across : windows.ranges[2])
+              *next++ = windows.winner(x.as<T>() + i * size, deep, down, across);
+          }
+        }
       }
     });
   });
@@ -95,6 +166,9 @@ void run_find_bag_maxima(Output winners, const Array& rows, const Array& bags) {
 }  // namespace
 
 constinit decltype(kernels::blend) kernels::blend{"blend", run_blend};
+constinit decltype(kernels::row_products) kernels::row_products{"row_products", run_row_products};
+constinit decltype(kernels::find_window_maxima) kernels::find_window_maxima{"find_window_maxima",
+                                                                            run_find_window_maxima};
 constinit decltype(kernels::find_bag_maxima) kernels::find_bag_maxima{"find_bag_maxima", run_find_bag_maxima};
 constinit decltype(kernels::max_pool) kernels::max_pool{"max_pool", run_max_pool};
 constinit decltype(kernels::max_pool_backward) kernels::max_pool_backward{"max_pool_backward", run_max_pool_backward};

@@ -60,10 +60,7 @@ void any_max_pool(Lane* out, Place<Lane>* winners, const Lane* planes, Size chan
 }
 
 void blend(Lane* y, const Lane* x, Size width, const Size* from, const Size* to, const Lane* weights, Size count) {
-  for (Size k = 0; width == 1 && k < count; ++k) {
-    if (weights[k] != 0) y[to[k]] += weights[k] * x[from[k]];
-  }
-  for (Size k = 0; width > 1 && k < count; ++k) {
+  for (Size k = 0; k < count; ++k) {
     const Lane weight = weights[k];
     if (weight == 0) continue;
     const Lane* const row = x + from[k] * width;
@@ -75,4 +72,16 @@ void blend(Lane* y, const Lane* x, Size width, const Size* from, const Size* to,
   }
 }
 
-constexpr PoolLoops<Lane> table{any_max_pool, blend};
+void row_products(Lane* out, const Lane* x, const Lane* g, Size width, const Size* from, const Size* to, Size count) {
+  for (Size k = 0; k < count; ++k) {
+    const Lane *const a = x + from[k] * width, *const b = g + to[k] * width;
+    Size i = 0;
+    Pack sums = 0;
+    for (; i + lanes <= width; i += lanes) sums = mul_add(load(a + i), load(b + i), sums);
+    Lane sum = i > 0 ? sum_of(sums) : 0;
+    for (; i < width; ++i) sum += a[i] * b[i];
+    out[k] = sum;
+  }
+}
+
+constexpr PoolLoops<Lane> table{any_max_pool, blend, row_products};

@@ -110,6 +110,11 @@ def unsorted(a: torch.Tensor) -> rnn.PackedSequence:
     return rnn.pack_padded_sequence(a, [2, 4, 1, 4], enforce_sorted=False)
 
 
+def repadded(a: torch.Tensor) -> torch.Tensor:
+    packed = rnn.pack_padded_sequence(a, torch.arange(len(a)) % a.size(1) + 1, True, False)
+    return rnn.pad_packed_sequence(packed, True, -1, a.size(1) + 1)[0]
+
+
 def padded(output: rnn.PackedSequence, *state: torch.Tensor) -> tuple[torch.Tensor, ...]:
     return rnn.pad_packed_sequence(output)[0], *state
 
@@ -491,12 +496,7 @@ def recurrent_rows() -> None:
         lambda net, a, b, c, h: padded(*net(rnn.pack_sequence([a, b, c]), h)),
         [x(4, 2), x(2, 2), x(2, 2), x(2, 3, 3)],
     )
-    function(
-        "pad_packed_sequence",
-        lambda a: rnn.pad_packed_sequence(rnn.pack_padded_sequence(a, [2, 3, 1], True, False), True, -1, 5)[0],
-        [x(3, 4, 2, 2)],
-        [x(3, 3)],
-    )
+    function("pad_packed_sequence", repadded, [x(3, 4, 2, 2)], [x(3, 3)], [x(11, 9, 19)])
     function("pad_sequence", lambda *each: rnn.pad_sequence(list(each), True, 2), [x(2, 3), x(4, 3)], [x(3), x(0)])
 
 
@@ -615,7 +615,10 @@ def other_loss_rows() -> None:
     signed = [x(2, 3), i(2, 2, 3)], [x(3, 67), i(2, 3, 67)]
     triplets = [x(4, 3)] * 3, [x(3)] * 3, [x(9, 67)] * 3
     loss("PoissonNLLLoss", nn.PoissonNLLLoss, [x(2, 3), p(2, 3)], [x(3, 67), p(3, 67)])
-    module("PoissonNLLLoss full", lambda: nn.PoissonNLLLoss(False, True, eps=0.1, reduction="none"), lambda net, a, b: net(a, b.type_as(a)),
+    module(
+        "PoissonNLLLoss full",
+        lambda: nn.PoissonNLLLoss(False, True, eps=0.1, reduction="none"),
+        lambda net, a, b: net(a, b.type_as(a)),
         [p(2, 3), i(5, 2, 3)],
         [p(3, 67), i(5, 3, 67)],
     )
