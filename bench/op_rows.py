@@ -88,7 +88,7 @@ def layer_rows() -> list[Row]:
 
     script = load_script("nn/reference/table.py")
     vars(script)["module"] = collect  # every row of that script goes through this function
-    for name, add_rows in vars(script).items():
+    for name, add_rows in list(vars(script).items()):  # a warning adds a name
         if name.endswith("_rows"):
             add_rows()
     return rows

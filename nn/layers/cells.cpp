@@ -1,3 +1,4 @@
+#include <xgrad/nn/internal/cores.hpp>
 #include <xgrad/nn/internal/layer.hpp>
 #include <xgrad/nn/layers/cells.hpp>
 
@@ -28,6 +29,15 @@ std::string Cell::extra_repr() const {
 }  // namespace xgrad::detail
 
 namespace xgrad::nn {
+namespace {
+
+/// Checks the nonlinearity before any weight is drawn.
+CellOptions checked(const RNNCellOptions& options) {
+  detail::is_relu("RNNCell", options.nonlinearity);
+  return {options.bias, options.dtype};
+}
+
+}  // namespace
 
 LSTMState LSTMCell::forward(const Tensor& x, const Tensor& h, const Tensor& c) {
   const detail::Call call(*this);
@@ -39,6 +49,15 @@ LSTMState LSTMCell::forward(const Tensor& x, const Tensor& h, const Tensor& c) {
 Tensor GRUCell::forward(const Tensor& x, const Tensor& h) {
   const detail::Call call(*this);
   return gru_cell(x, h.defined() ? h : zero_state(x), weight_ih, weight_hh, bias_ih, bias_hh);
+}
+
+RNNCell::RNNCell(std::int64_t inputs, std::int64_t hidden, const RNNCellOptions& options)
+    : Cell("RNNCell", 1, inputs, hidden, checked(options)), is_relu_(options.nonlinearity == "relu") {}
+
+Tensor RNNCell::forward(const Tensor& x, const Tensor& h) {
+  const detail::Call call(*this);
+  return (is_relu_ ? rnn_relu_cell : rnn_tanh_cell)(x, h.defined() ? h : zero_state(x), weight_ih, weight_hh, bias_ih,
+                                                    bias_hh);
 }
 
 }  // namespace xgrad::nn

@@ -155,7 +155,8 @@ void for_each_trial(const std::function<void(Trial)>& body) {
 void check_against_pytorch(const Trial& trial, const Tensors& results) {
   const auto& shapes = trial.reference["shapes"].elements();
   for (std::size_t i = 0; i < shapes.size(); ++i) REQUIRE(results[i].shape() == shape_of(shapes[i]));
-  check_sums(results, test::numbers(trial.reference["sums"]), 1e-11);
+  // PyTorch's slope of `hardsigmoid` is a sixth in float32, whatever the dtype.
+  check_sums(results, test::numbers(trial.reference["sums"]), trial.row.name == "Hardsigmoid" ? 1e-7 : 1e-11);
 }
 
 }  // namespace
@@ -285,6 +286,8 @@ TEST_CASE("every layer passes first- and second-order gradient checks") {
         return xg::cat(outputs);
       };
       CHECK(xg::gradcheck(function, run.leaves, {.atol = 1e-6, .rtol = 1e-5}));
+      // As in PyTorch, this one refuses a second derivative.
+      if (trial.row.name.starts_with("CTCLoss")) continue;
       CHECK(xg::gradgradcheck(function, run.leaves, {.atol = 1e-6, .rtol = 1e-5}));
     }
   });

@@ -59,4 +59,29 @@ void any_max_pool(Lane* out, Place<Lane>* winners, const Lane* planes, Size chan
   (stride == 1 ? max_pool<1> : stride == 2 ? max_pool<2> : max_pool<0>)(out, winners, planes, channels, windows);
 }
 
-constexpr PoolLoops<Lane> table{any_max_pool};
+void blend(Lane* y, const Lane* x, Size width, const Size* from, const Size* to, const Lane* weights, Size count) {
+  for (Size k = 0; k < count; ++k) {
+    const Lane weight = weights[k];
+    if (weight == 0) continue;
+    const Lane* const row = x + from[k] * width;
+    Lane* const sums = y + to[k] * width;
+    // The tail is scalar, as a read would have to wait for a masked write just before it.
+    Size i = 0;
+    for (; i + lanes <= width; i += lanes) store(load(sums + i) + weight * load(row + i), sums + i);
+    for (; i < width; ++i) sums[i] += weight * row[i];
+  }
+}
+
+void row_products(Lane* out, const Lane* x, const Lane* g, Size width, const Size* from, const Size* to, Size count) {
+  for (Size k = 0; k < count; ++k) {
+    const Lane *const a = x + from[k] * width, *const b = g + to[k] * width;
+    Size i = 0;
+    Pack sums = 0;
+    for (; i + lanes <= width; i += lanes) sums = mul_add(load(a + i), load(b + i), sums);
+    Lane sum = i > 0 ? sum_of(sums) : 0;
+    for (; i < width; ++i) sum += a[i] * b[i];
+    out[k] = sum;
+  }
+}
+
+constexpr PoolLoops<Lane> table{any_max_pool, blend, row_products};
