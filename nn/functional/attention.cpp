@@ -91,6 +91,14 @@ Tensor share_heads(const Tensor& query, const Tensor& x) {
   return x.unsqueeze(-3).expand(shared).flatten(-4, -3);
 }
 
+/// Whether the call is a step of generation with grouped heads: one query, which attends to all keys.
+bool has_one_query_for_shared_heads(const Tensor& query, const Tensor& key, const Tensor& value,
+                                    const AttentionOptions& options) {
+  if (!options.enable_gqa || options.is_causal || options.attn_mask.defined() || options.dropout_p != 0) return false;
+  if (query.dim() < 3 || key.dim() < 3 || value.dim() < 3 || query.numel() == 0 || key.size(-3) == 0) return false;
+  return query.size(-2) == 1 && key.size(-3) == value.size(-3) && query.size(-3) % key.size(-3) == 0;
+}
+
 }  // namespace
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
@@ -101,6 +109,11 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
       query.size(-1) != key.size(-1) || key.size(-2) != value.size(-2)) {
     fail("{}: query {}, key {} and value {} are not [..., L, E], [..., S, E] and [..., S, V]", attention_op,
          query.shape(), key.shape(), value.shape());
+  }
+  if (has_one_query_for_shared_heads(query, key, value, options)) {
+    // The heads that share keys are taken as the rows of one head. A cache is then not copied for each of them.
+    const Tensor rows = query.squeeze(-2).unflatten(-2, {key.size(-3), -1});
+    return scaled_dot_product_attention(rows, key, value, {.scale = options.scale}).flatten(-3, -2).unsqueeze(-2);
   }
   const std::array inputs{query, options.enable_gqa ? share_heads(query, key) : key,
                           options.enable_gqa ? share_heads(query, value) : value};

@@ -9,6 +9,10 @@ namespace xgrad::detail {
 template <class T>
 void multiply(const Product<T>& product);
 
+/// `product` with the bfloat16 matrix `b` for its right factor, if the processor has a faster way for that than floats
+/// and `product.a` holds only bfloat16 values. It says whether it did. The start's column step must be 1.
+bool multiply_in_bfloat16(const Product<float>& product, const Array& b);
+
 /// The right factor of many products. If `rows` of left factors will pass it in all, and that pays, it is copied once
 /// into the strips that the kernel would otherwise make each time.
 template <class T>

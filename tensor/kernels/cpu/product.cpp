@@ -35,6 +35,7 @@ class Rows {
 /// `p` with the 16-bit matrix `b` for its right factor, which is never widened as a whole.
 void multiply_narrow(const Product<float>& p, const Array& b) {
   const bool is_thin = p.m <= 8 && p.a.column_step == 1 && b.strides[0] == 1 && p.k % 16 == 0;
+  if (!is_thin && multiply_in_bfloat16(p, b)) return;
   // Tiles of `b` that fit the second-level cache, with its contiguous side the longer.
   const Size depth = is_thin ? p.k : std::min<Size>(p.k, b.strides[0] == 1 ? 1024 : 256),
              width = b.strides[0] == 1 ? 64 : 256;
