@@ -10,6 +10,10 @@
 #include <xgrad/tensor/internal/locks.hpp>
 #include <xgrad/tensor/memory.hpp>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 #if defined(__SANITIZE_ADDRESS__)
 #define XGRAD_ADDRESS_SANITIZER
 #elif defined(__has_feature)
@@ -101,10 +105,10 @@ class LargeBlocks {
     const std::int64_t needed = block != nullptr ? header(block).bytes : static_cast<std::int64_t>(bytes);
     const std::int64_t peak = std::max(stats_.peak, stats_.allocated + needed);
     trim(peak + peak / 2 - stats_.allocated - needed);
-    if (block == nullptr) block = create(bytes);
+    if (block == nullptr) block = create(bytes, wanted);
     if (block == nullptr) {
       trim(0);
-      block = create(bytes);
+      block = create(bytes, wanted);
     }
     if (block == nullptr) fail_to_allocate(wanted);
     stats_.allocated += needed;
@@ -165,16 +169,17 @@ class LargeBlocks {
     return block;
   }
 
-  void* create(std::size_t bytes) const {
+  void* create(std::size_t bytes, [[maybe_unused]] std::size_t wanted) const {
     // Arrays that are read side by side should not all start at the same place in a page: they would share cache sets.
     const std::size_t offset = alignment * (1 + clock_ * 13 % 64);
     auto* start = static_cast<std::byte*>(system_allocate(bytes + offset));
     if (start == nullptr) return nullptr;
 #ifdef MADV_HUGEPAGE
     constexpr std::size_t huge_page = std::size_t{2} << 20;
-    if (bytes >= 2 * huge_page) {
+    // Only within what is wanted: a huge page that reached past that would be resident as a whole.
+    if (wanted >= 2 * huge_page) {
       const std::size_t skip = -reinterpret_cast<std::uintptr_t>(start) % huge_page;
-      madvise(start + skip, (bytes - skip) / huge_page * huge_page, MADV_HUGEPAGE);
+      madvise(start + skip, (wanted - skip) / huge_page * huge_page, MADV_HUGEPAGE);
     }
 #endif
     header(start + offset) = {start, static_cast<std::int64_t>(bytes)};
@@ -223,6 +228,9 @@ void empty_cache() {
   small_blocks.clear();
   if (pooling && small_blocks.opened && !thread_has_ended) small_blocks.room = SmallBlocks::capacity;
   large_blocks().clear();
+#ifdef __GLIBC__
+  malloc_trim(0);  // `free` alone keeps what lies between blocks that are in use
+#endif
 }
 
 MemoryStats memory_stats() { return large_blocks().stats(); }
