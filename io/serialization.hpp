@@ -10,6 +10,7 @@ enum class Format : std::uint8_t {
   safetensors,  ///< `.safetensors`: a dict of tensors, and perhaps of strings under "__metadata__"
   npy,          ///< `.npy`: one tensor
   npz,          ///< `.npz`: a dict of tensors
+  json,         ///< `.json`: a dict or a list, without tensors
 };
 
 /// The keyword arguments of `save`.
@@ -35,7 +36,8 @@ struct LoadOptions {
 void save(const std::string& path, const State& state, const SaveOptions& options = {});
 void save(std::ostream& out, const State& state, const SaveOptions& options = {});
 
-/// Reads a file in any of the formats, which it tells by content. Nothing in the file is ever run.
+/// Reads a file in any of the formats, which it tells by content. Nothing in the file is ever run. An index of shards,
+/// such as model.safetensors.index.json, gives the tensors of all its files, and a Hugging Face folder its weights.
 State load(const std::string& path, const LoadOptions& options = {});
 /// The same from a stream's position. After `.npy` or safetensors data a seekable stream can be read further.
 State load(std::istream& in, const LoadOptions& options = {});

@@ -139,8 +139,10 @@ State::Kind State::kind() const {
 template <class T>
 T& State::get(const char* wanted) const {
   T* held = value_ ? std::get_if<T>(&value_->content) : nullptr;
-  if (held == nullptr) fail("State: expected {}, but found {}", wanted, kind());
-  return *held;
+  if (held != nullptr) return *held;
+  // A string is shown, as it is often a number that someone has put in quotes.
+  const std::string text = kind() == Kind::string ? " " + Value::Dict::abridged(string()) : "";
+  fail("State: expected {}, but found {}{}", wanted, kind(), text);
 }
 
 bool State::boolean() const { return get<bool>("boolean"); }

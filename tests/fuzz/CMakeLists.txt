@@ -9,10 +9,10 @@ target_link_libraries(xgrad_fuzzed_io PUBLIC xgrad::xgrad fmt::fmt
                               PkgConfig::xgrad_libutf8proc Iconv::Iconv)
 set_target_properties(xgrad_fuzzed_io PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
-foreach(parser IN ITEMS pickle npy safetensors idx csv)
+foreach(parser IN ITEMS pickle pth json npy safetensors idx csv)
   add_executable(fuzz_${parser} EXCLUDE_FROM_ALL target.cpp)
   xgrad_own_code(fuzz_${parser})
-  target_compile_definitions(fuzz_${parser} PRIVATE XGRAD_PARSER=${parser})
+  target_compile_definitions(fuzz_${parser} PRIVATE XGRAD_PARSER=${parser} XGRAD_TEST_DIR="${PROJECT_SOURCE_DIR}/tests")
   target_link_options(fuzz_${parser} PRIVATE -fsanitize=fuzzer)
   target_link_libraries(fuzz_${parser} PRIVATE xgrad_fuzzed_io)
 endforeach()

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <cstdlib>
+#include <filesystem>
 #include <sstream>
-#include <xgrad/io/internal/formats/formats.hpp>
+#include <xgrad/io/internal/formats/pytorch_reader.hpp>
 #include <xgrad/io/io.hpp>
 
 // Each function gives any bytes to one parser, and uses what comes back. It may throw `xgrad::Error`, and nothing else.
@@ -27,8 +28,46 @@ inline void pickle(const std::string& bytes) {
   const auto open = [&](const std::string& /*key*/) {
     return std::make_unique<xg::detail::InputFile>(storage.seekg(0));
   };
-  use(xg::detail::unpickle_state(bytes, open, /*big_endian=*/bytes.size() % 2 == 0,
-                                 {.skip_unknown = bytes.size() % 3 == 0}));
+  use(xg::detail::build_state(xg::detail::pickle::Graph(bytes), {.open = open, .big_endian = bytes.size() % 2 == 0},
+                              {.skip_unknown = bytes.size() % 3 == 0}));
+}
+
+/// Both of PyTorch's formats from before 1.6.
+inline void pth(const std::string& bytes) {
+  std::istringstream in(bytes);
+  xg::detail::InputFile input(in);
+  const auto read = bytes.starts_with('\x80') ? xg::detail::read_legacy_pytorch : xg::detail::read_tar_pytorch;
+  use(read(input, {.skip_unknown = bytes.size() % 3 == 0}));
+}
+
+/// JSON, which must come back the same once it is written. An index also goes to the reader of shards.
+inline void json(const std::string& bytes) {
+  const auto read = [](const std::string& text) {
+    std::istringstream in(text);
+    xg::detail::InputFile input(in);
+    return xg::detail::read_json(input);
+  };
+  const auto text_of = [](const xg::State& state) {
+    std::ostringstream out;
+    xg::detail::write_json(out, state);
+    return out.str();
+  };
+  const xg::State state = read(bytes);
+  const std::string written = text_of(state);
+  try {
+    if (text_of(read(written)) != written) std::abort();
+  } catch (const xg::Error&) {
+    std::abort();
+  }
+  if (!state.is_dict() || !state.contains("weight_map")) return;
+  const std::string folder = XGRAD_TEST_DIR "/io/reference/";
+  use(xg::detail::read_shards(state["weight_map"], folder, [&](const std::string& path) {
+    if (!std::filesystem::path(path).lexically_normal().string().starts_with(
+            std::filesystem::path(folder).lexically_normal().string())) {
+      std::abort();
+    }
+    return xg::State{{"float32", xg::State::list()}, {"dtypes", 1}};
+  }));
 }
 
 inline void npy(const std::string& bytes) {

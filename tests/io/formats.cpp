@@ -192,7 +192,7 @@ void check_samples(const std::string& folder) {
   CHECK_ERROR("whole pickled model ('torch.nn.modules.linear.Linear')", io::load(folder + "whole_model.pt"));
   CHECK_ERROR("torch.save(model.state_dict(), path)", io::load(folder + "whole_model.pt"));
   CHECK_ERROR("at ['run'][0]: it holds the Python object 'argparse.Namespace'", io::load(folder + "namespace.pt"));
-  CHECK_ERROR("before 1.6", io::load(folder + "legacy.pt"));
+  CHECK(same_bits(io::load(folder + "legacy.pt").tensor(), xg::ones({1})));
   CHECK_ERROR("TorchScript or LibTorch", io::load(folder + "script.pt"));
   CHECK_ERROR("to_dense()", io::load(folder + "sparse.pt"));
   CHECK_ERROR("ComplexFloatStorage", io::load(folder + "complex.pt"));

@@ -21,10 +21,19 @@ void write_safetensors(std::ostream& out, const State& state);
 /// `folder` is the archive's top folder, with its slash.
 State read_pytorch(ZipReader& archive, const std::string& folder, const io::LoadOptions& options);
 void write_pytorch(std::ostream& out, const State& state);
+/// The formats from before PyTorch 1.6.
+State read_legacy_pytorch(InputFile& input, const io::LoadOptions& options);
+State read_tar_pytorch(InputFile& input, const io::LoadOptions& options);
 
-/// The state in the pickle of a PyTorch file. `open` gives the bytes of the storage with a key.
-State unpickle_state(std::string_view pickle,
-                     const std::function<std::unique_ptr<ByteSource>(const std::string&)>& open, bool big_endian,
-                     const io::LoadOptions& options);
+/// Whether a file with these first bytes is meant to be JSON.
+bool looks_like_json(std::string_view start);
+State read_json(ByteSource& source);
+void write_json(std::ostream& out, const State& state);
+
+/// The path of the weights in a Hugging Face folder, or of their index.
+std::string weights_in(const std::string& folder);
+/// Joins the files that an index names. `read` reads one of them.
+State read_shards(const State& weight_map, const std::string& folder,
+                  const std::function<State(const std::string& path)>& read);
 
 }  // namespace xgrad::detail

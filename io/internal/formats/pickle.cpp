@@ -37,6 +37,7 @@ class Graph::Parser {
 
   const Object* run() {
     for (auto op = static_cast<Op>(number(1)); op != Op::stop; op = static_cast<Op>(number(1))) step(op);
+    graph_.size_ = static_cast<std::int64_t>(size_ - rest_.size());
     return pop();
   }
 
@@ -46,7 +47,10 @@ class Graph::Parser {
   }
 
   std::string_view take(std::uint64_t count) {
-    if (count > rest_.size()) damaged(message("{} more bytes are needed, and {} are left", count, rest_.size()));
+    if (count > rest_.size()) {
+      throw CutShort(message("its pickle is cut short or damaged at byte {}: {} more bytes are needed, and {} are left",
+                             size_ - rest_.size(), count, rest_.size()));
+    }
     const std::string_view bytes = rest_.substr(0, count);
     rest_.remove_prefix(count);
     return bytes;
@@ -207,5 +211,19 @@ class Graph::Parser {
 };
 
 Graph::Graph(std::string_view bytes) { root_ = Parser(*this, bytes).run(); }
+
+void wrong_form() { fail("its pickle is damaged: an object has the wrong form"); }
+
+const Object& expect(const Object* object, Kind kind) {
+  if (object == nullptr || object->kind != kind) wrong_form();
+  return *object;
+}
+
+const Object* element(const Object* tuple, std::size_t i) {
+  const auto& items = expect(tuple, Kind::tuple).items;
+  return i < items.size() ? items[i] : nullptr;
+}
+
+const Object& element(const Object* tuple, std::size_t i, Kind kind) { return expect(element(tuple, i), kind); }
 
 }  // namespace xgrad::detail::pickle

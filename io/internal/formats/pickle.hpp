@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include <xgrad/tensor/error.hpp>
 
 // Python's pickle format, protocols 1 to 5, read as inert data: a call is written down, and never made.
 
@@ -52,7 +53,20 @@ struct Object {
   const Object* state = nullptr;  ///< what `__setstate__` would be given
 };
 
-/// The objects of one pickle. They refer to its bytes, which must outlive them.
+/// Throws, as an object is not of the form that its place calls for.
+[[noreturn]] void wrong_form();
+const Object& expect(const Object* object, Object::Kind kind);
+/// A tuple's element, or null.
+const Object* element(const Object* tuple, std::size_t i);
+const Object& element(const Object* tuple, std::size_t i, Object::Kind kind);
+
+/// The bytes ended before the pickle did.
+class CutShort : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The objects of the pickle that some bytes start with. They refer to those bytes, which must outlive them.
 class Graph {
  public:
   explicit Graph(std::string_view bytes);
@@ -60,6 +74,9 @@ class Graph {
   Graph& operator=(const Graph&) = delete;
 
   const Object& root() const { return *root_; }
+  const std::deque<Object>& objects() const { return objects_; }
+  /// The bytes that the pickle takes.
+  std::int64_t size() const { return size_; }
 
  private:
   class Parser;
@@ -67,6 +84,7 @@ class Graph {
   std::deque<Object> objects_;
   std::deque<std::string> texts_;  // those that do not stand in the pickle as they are
   const Object* root_ = nullptr;
+  std::int64_t size_ = 0;
 };
 
 }  // namespace xgrad::detail::pickle

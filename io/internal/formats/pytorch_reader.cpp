@@ -4,9 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 #include <xgrad/autograd/internal/access.hpp>
-#include <xgrad/io/internal/formats/elements.hpp>
-#include <xgrad/io/internal/formats/formats.hpp>
-#include <xgrad/io/internal/formats/pickle.hpp>
+#include <xgrad/io/internal/formats/pytorch_reader.hpp>
 #include <xgrad/io/internal/limits.hpp>
 #include <xgrad/io/internal/text.hpp>
 
@@ -15,24 +13,11 @@
 namespace xgrad::detail {
 namespace {
 
+using pickle::element;
+using pickle::expect;
 using pickle::Object;
+using pickle::wrong_form;
 using Kind = Object::Kind;
-using OpenStorage = std::function<std::unique_ptr<ByteSource>(const std::string&)>;
-
-[[noreturn]] void damaged() { fail("its pickle is damaged: an object has the wrong form"); }
-
-const Object& expect(const Object* object, Kind kind) {
-  if (object == nullptr || object->kind != kind) damaged();
-  return *object;
-}
-
-/// A tuple's element, or null.
-const Object* element(const Object* tuple, std::size_t i) {
-  const auto& items = expect(tuple, Kind::tuple).items;
-  return i < items.size() ? items[i] : nullptr;
-}
-
-const Object& element(const Object* tuple, std::size_t i, Kind kind) { return expect(element(tuple, i), kind); }
 
 /// The name of the class or function that made an object; empty for anything else.
 std::string_view maker(const Object& object) {
@@ -96,8 +81,8 @@ std::optional<std::string> python_repr(const State& key) {
 /// function. This class knows those few functions by name, and does their work itself.
 class StateBuilder {
  public:
-  StateBuilder(const OpenStorage& open, bool big_endian, std::int64_t budget, const io::LoadOptions& options)
-      : open_(open), big_endian_(big_endian), budget_(budget), options_(options) {}
+  StateBuilder(const PickleContext& context, std::int64_t budget, const io::LoadOptions& options)
+      : context_(context), budget_(budget), options_(options) {}
 
   State build(const Object& root) {
     try {
@@ -120,7 +105,7 @@ class StateBuilder {
   }
 
   State convert(const Object* object) {
-    if (object == nullptr) damaged();
+    if (object == nullptr) wrong_form();
     if (ancestors_.size() == limits::nesting) fail("it is nested over the limit of {} levels", limits::nesting);
     spend(1 + object->text.size() / 16);
     if (std::ranges::count(ancestors_, object) > 0) fail_unknown("it contains itself; save it without the cycle");
@@ -151,7 +136,11 @@ class StateBuilder {
         if (object.text.substr(0, object.text.rfind('.')) != "torch") refuse_object(object.text, nullptr);
         return std::string(object.text);
       case Kind::call: return call(maker(object), object.arguments, object);
-      default: return make_tensor(Array(storage(object.arguments, nullptr)));
+      default:
+        if (const auto named = context_.tensors.find(object.arguments->text); named != context_.tensors.end()) {
+          return named->second;
+        }
+        return make_tensor(storage(object.arguments, nullptr));
     }
   }
 
@@ -174,7 +163,7 @@ class StateBuilder {
   /// A key that is neither a string nor an integer becomes the text that Python prints for it. One that has no such
   /// text, or whose text is taken, is named by its position.
   State dict(const Object& object) {
-    if (object.items.size() % 2 != 0) damaged();
+    if (object.items.size() % 2 != 0) wrong_form();
     std::vector<State> keys;
     std::unordered_set<std::string> taken;
     for (std::size_t i = 0; i < object.items.size() / 2; ++i) {
@@ -207,7 +196,7 @@ class StateBuilder {
       name = element(arguments, 0, Kind::global).text;
       arguments = element(arguments, 2);
     } else if (name == "copy_reg._reconstructor") {
-      if (element(arguments, 0) == nullptr) damaged();
+      if (element(arguments, 0) == nullptr) wrong_form();
       name = element(arguments, 0)->text;
       if (name == "torch.torch_version.TorchVersion") return convert(element(arguments, 2));
       refuse_object(name, object.state);
@@ -223,8 +212,19 @@ class StateBuilder {
     if (name.starts_with("torch._utils._rebuild_device_tensor_from_") || name == "torch._utils._rebuild_xla_tensor") {
       return device_tensor(arguments);
     }
+    // Before PyTorch 0.4 these were made empty, and then given a state.
+    if (name == "torch.nn.parameter.Parameter" || name == "torch.autograd.variable.Variable") {
+      if (object.state == nullptr)
+        return with_grad_flag(convert(element(arguments, 0)).tensor(), element(arguments, 1));
+      return with_grad_flag(convert(element(object.state, 0)).tensor(), element(object.state, 3));
+    }
+    if (name.starts_with("torch.") && name.ends_with("Tensor") && object.state != nullptr &&
+        object.state->kind == Kind::tuple && object.state->items.size() == 4) {
+      return tensor(object.state, /*has_dtype=*/false);
+    }
     if (name == "collections.defaultdict") return dict(object);
-    if (name == "collections.OrderedDict" && element(arguments, 0) == nullptr) return dict(object);
+    if (name == "collections.OrderedDict")
+      return dict(element(arguments, 0) == nullptr ? object : from_pairs(arguments));
     if (name == "collections.Counter" || name == "torch.Size" || name == "builtins.set" ||
         name == "builtins.frozenset" || name == "torch.torch_version.TorchVersion" ||
         name == "torch.serialization._get_layout") {
@@ -257,6 +257,17 @@ class StateBuilder {
     refuse_object(name, object.state);
   }
 
+  /// Python 2 gives an `OrderedDict` a list of [key, value].
+  Object from_pairs(const Object* arguments) {
+    Object entries{.kind = Kind::dict};
+    for (const Object* pair : element(arguments, 0, Kind::list).items) {
+      if (pair->items.size() != 2) wrong_form();
+      spend(1);
+      entries.items.insert(entries.items.end(), pair->items.begin(), pair->items.end());
+    }
+    return entries;
+  }
+
   /// A leaf over the same memory, which requires a gradient if the flag says so.
   static Tensor with_grad_flag(const Tensor& data, const Object* flag) {
     return data.detach().requires_grad_(expect(flag, Kind::boolean).integer != 0 && data.is_floating_point());
@@ -275,31 +286,20 @@ class StateBuilder {
 
   /// From (storage, offset, shape, strides, requires_grad, hooks, [dtype], [flags]).
   Tensor tensor(const Object* arguments, bool has_dtype) {
-    const Array& whole = storage(element(arguments, 0, Kind::persistent).arguments,
-                                 has_dtype ? &element(arguments, 6, Kind::global) : nullptr);
+    const Array whole = storage(element(arguments, 0, Kind::persistent).arguments,
+                                has_dtype ? &element(arguments, 6, Kind::global) : nullptr);
     const std::int64_t offset = element(arguments, 1, Kind::integer).integer;
     const Shape shape = shape_of(element(arguments, 2, Kind::tuple));
     const Shape strides = shape_of(element(arguments, 3, Kind::tuple));
     if (const Object* flags = element(arguments, has_dtype ? 7 : 6); flags != nullptr && !flags->items.empty()) {
       fail_unknown("it holds a tensor with a pending negation; save tensor.resolve_neg()");
     }
-    const bool empty = checked_numel(shape) == 0;
-    bool inside = strides.size() == shape.size() && offset >= 0 && offset < whole.numel;
-    std::int64_t room = inside ? whole.numel - 1 - offset : 0;
-    for (std::int64_t i = 0; inside && i < shape.size(); ++i) {
-      const std::int64_t steps = shape[i] - 1;
-      inside = strides[i] >= 0 && strides[i] <= (steps > 0 ? room / steps : limits::elements);
-      if (inside) room -= steps * strides[i];
-    }
-    if (!empty && !inside) {
-      fail("a tensor of shape {}, strides {} and offset {} leaves its storage of {} elements", shape, strides, offset,
-           whole.numel);
-    }
-    return empty ? make_tensor(shape, whole.dtype) : make_tensor(whole, shape, strides, offset);
+    return checked_view(whole, shape, strides, offset);
   }
 
-  /// From ("storage", class, key, device, length). An untyped storage counts bytes, and leaves the dtype to its tensor.
-  const Array& storage(const Object* id, const Object* dtype) {
+  /// From ("storage", class, key, device, length, [part]). An untyped storage counts bytes, and leaves the dtype to its
+  /// tensor. In old files it may stand for a part of itself: (key, offset, length).
+  Array storage(const Object* id, const Object* dtype) {
     const std::string_view name = (dtype != nullptr ? *dtype : element(id, 1, Kind::global)).text;
     const ElementType* type =
         find_element_type(dtype != nullptr ? &ElementType::torch : &ElementType::torch_storage, name);
@@ -310,27 +310,31 @@ class StateBuilder {
     auto& [stored_type, values] = storages_[key];
     if (stored_type == nullptr) {
       const std::int64_t length = element(id, 4, Kind::integer).integer / (dtype != nullptr ? type->size : 1);
-      const std::unique_ptr<ByteSource> file = open_(std::string(key));
+      const std::unique_ptr<ByteSource> file = context_.open(std::string(key));
       stored_type = type;
-      values = read_elements(*file, *type, {length}, big_endian_);
+      values = read_elements(*file, *type, {length}, context_.big_endian);
       if (file->remaining() > 0) fail("storage {} has more than its {} elements", excerpt(key), length);
     }
     if (!values.storage) fail_unknown("it shares the storage {}, which could not be read", excerpt(key));
     if (stored_type != type)
       fail_unknown("storage {} is both {} and {}", excerpt(key), stored_type->torch, type->torch);
-    return values;
+    const Object* part = element(id, 5);
+    if (part == nullptr || part->kind == Kind::none) return values;
+    const auto field = [part](std::size_t i) { return element(part, i, Kind::integer).integer; };
+    return array(checked_view(values, {field(2)}, {1}, field(1)));
   }
 
   /// Protocol 2 has no bytes, and spells them as a Latin-1 string to be encoded.
   std::string raw_bytes(const Object* object) {
-    if (object == nullptr) damaged();
+    if (object == nullptr) wrong_form();
     if (maker(*object) == "builtins.bytes" || maker(*object) == "builtins.bytearray") {
       object = element(object->arguments, 0);
       if (object == nullptr) return {};
     }
     const bool encoded = maker(*object) == "_codecs.encode";
-    const std::string_view text =
-        (encoded ? element(object->arguments, 0, Kind::string) : expect(object, Kind::bytes)).text;
+    // Python 2 has one type for bytes and strings.
+    const Kind kind = object->kind == Kind::string ? Kind::string : Kind::bytes;
+    const std::string_view text = (encoded ? element(object->arguments, 0, Kind::string) : expect(object, kind)).text;
     spend(text.size() / 16);
     std::string bytes;
     for (std::size_t i = 0; i < text.size(); ++i) {
@@ -359,8 +363,7 @@ class StateBuilder {
     return make_tensor(read_elements(input, *type, shape, big, fortran_order));
   }
 
-  const OpenStorage& open_;
-  bool big_endian_;
+  const PickleContext& context_;
   std::int64_t budget_;
   io::LoadOptions options_;
   std::vector<const Object*> ancestors_;  // the objects that hold the one at hand
@@ -376,11 +379,25 @@ std::string read_record(ZipReader& archive, const std::string& name) {
 
 }  // namespace
 
-State unpickle_state(std::string_view pickle, const OpenStorage& open, bool big_endian,
-                     const io::LoadOptions& options) {
-  const pickle::Graph graph(pickle);
-  const std::int64_t budget = limits::unfolded_values + limits::unfolded_values_per_byte * std::ssize(pickle);
-  return StateBuilder(open, big_endian, budget, options).build(graph.root());
+Tensor checked_view(const Array& whole, const Shape& shape, const Shape& strides, std::int64_t offset) {
+  const bool empty = checked_numel(shape) == 0;
+  bool inside = strides.size() == shape.size() && offset >= 0 && offset < whole.numel;
+  std::int64_t room = inside ? whole.numel - 1 - offset : 0;
+  for (std::int64_t i = 0; inside && i < shape.size(); ++i) {
+    const std::int64_t steps = shape[i] - 1;
+    inside = strides[i] >= 0 && strides[i] <= (steps > 0 ? room / steps : limits::elements);
+    if (inside) room -= steps * strides[i];
+  }
+  if (!empty && !inside) {
+    fail("a tensor of shape {}, strides {} and offset {} leaves its storage of {} elements", shape, strides, offset,
+         whole.numel);
+  }
+  return empty ? make_tensor(shape, whole.dtype) : make_tensor(whole, shape, strides, offset);
+}
+
+State build_state(const pickle::Graph& graph, const PickleContext& context, const io::LoadOptions& options) {
+  const std::int64_t budget = limits::unfolded_values + limits::unfolded_values_per_byte * graph.size();
+  return StateBuilder(context, budget, options).build(graph.root());
 }
 
 State read_pytorch(ZipReader& archive, const std::string& folder, const io::LoadOptions& options) {
@@ -393,7 +410,8 @@ State read_pytorch(ZipReader& archive, const std::string& folder, const io::Load
       archive.contains(folder + "byteorder") ? read_record(archive, folder + "byteorder") : "little";
   if (order != "little" && order != "big") fail("its byte order {} is unknown", excerpt(order));
   const auto open = [&](const std::string& key) { return archive.open(folder + "data/" + key); };
-  return unpickle_state(read_record(archive, folder + "data.pkl"), open, order == "big", options);
+  const std::string bytes = read_record(archive, folder + "data.pkl");
+  return build_state(pickle::Graph(bytes), {open, order == "big"}, options);
 }
 
 }  // namespace xgrad::detail
