@@ -13,10 +13,6 @@ void fail_key(const nn::Module& container, const std::string& key, const std::ve
   fail("{}: there is no module '{}'; it has {}", container.name(), key, known.empty() ? "none" : known);
 }
 
-void fail_class(const nn::Module& container, const nn::Module& found) {
-  fail("{}: the module is a {}, which is not the class asked for", container.name(), found.name());
-}
-
 }  // namespace xgrad::detail
 
 namespace xgrad::nn {

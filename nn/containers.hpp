@@ -6,7 +6,6 @@ namespace xgrad::detail {
 
 [[noreturn]] void fail_position(const nn::Module& container, std::int64_t index, std::size_t size);
 [[noreturn]] void fail_key(const nn::Module& container, const std::string& key, const std::vector<std::string>& keys);
-[[noreturn]] void fail_class(const nn::Module& container, const nn::Module& found);
 
 /// A function as a layer.
 template <class Function>
@@ -70,9 +69,8 @@ class Sequence : public Base {
   /// Puts a module of any class in the place of the one at a position, which is destroyed, and returns it. An optimizer
   /// that was made before does not have the new parameters.
   T& replace(std::int64_t index, Incoming<T> module) {
-    T* const added = module.owner.get();
     replace_child(*this, child(index), std::move(module.owner));
-    return *(children_[index < 0 ? index + size() : index] = added);
+    return child(index);
   }
 
   std::int64_t size() const { return static_cast<std::int64_t>(children_.size()); }
@@ -83,9 +81,7 @@ class Sequence : public Base {
   /// The same as its own class: `model.at<nn::Linear>(0).weight`.
   template <std::derived_from<T> Child>
   Child& at(std::int64_t index) {
-    auto* const found = dynamic_cast<Child*>(&child(index));
-    if (found == nullptr) fail_class(*this, child(index));
-    return *found;
+    return as_class<Child>(*this, child(index));
   }
 
   ChildIterator<T> begin() { return {children_.data()}; }
@@ -95,6 +91,14 @@ class Sequence : public Base {
 
  private:
   bool is_collection() const override { return !std::same_as<Base, nn::Layer>; }
+  bool relink_element(const nn::Module& old, nn::Module& added) override {
+    for (T*& element : children_) {
+      if (element != &old) continue;
+      element = &as_class<T>(*this, added);
+      return true;
+    }
+    return false;
+  }
   T& child(std::int64_t index) const {
     if (index < -size() || index >= size()) fail_position(*this, index, children_.size());
     return *children_[index < 0 ? index + size() : index];
@@ -145,14 +149,8 @@ class ModuleDict : public Module {
 
   /// Puts a module of any class in the place of the one under a key, which is destroyed, and returns it.
   T& replace(const std::string& key, detail::Incoming<T> module) {
-    T* const added = module.owner.get();
     detail::replace_child(*this, child(key), std::move(module.owner));
-    auto item = items_.begin();
-    while (item->first != key) ++item;
-    // A reference cannot be bound anew, so the pair is made again in its place.
-    std::string name = std::move(item->first);
-    std::destroy_at(&*item);
-    return std::construct_at(&*item, std::move(name), *added)->second;
+    return child(key);
   }
 
   std::int64_t size() const { return static_cast<std::int64_t>(items_.size()); }
@@ -170,9 +168,7 @@ class ModuleDict : public Module {
   /// The same as its own class.
   template <std::derived_from<T> Child>
   Child& at(const std::string& key) {
-    auto* const found = dynamic_cast<Child*>(&child(key));
-    if (found == nullptr) detail::fail_class(*this, child(key));
-    return *found;
+    return detail::as_class<Child>(*this, child(key));
   }
 
   /// For `for (auto& [key, module] : dict)`.
@@ -183,6 +179,18 @@ class ModuleDict : public Module {
 
  private:
   bool is_collection() const override { return true; }
+  bool relink_element(const Module& old, Module& added) override {
+    for (auto& item : items_) {
+      if (&item.second != &old) continue;
+      T& element = detail::as_class<T>(*this, added);
+      // A reference cannot be bound anew, so the pair is made again in its place.
+      std::string key = std::move(item.first);
+      std::destroy_at(&item);
+      std::construct_at(&item, std::move(key), element);
+      return true;
+    }
+    return false;
+  }
   T* find(const std::string& key) const {
     for (const auto& item : items_) {
       if (item.first == key) return &item.second;

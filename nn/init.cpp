@@ -1,10 +1,49 @@
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <xgrad/autograd/factories.hpp>
 #include <xgrad/autograd/grad_mode.hpp>
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/nn/init.hpp>
+#include <xgrad/nn/internal/tree.hpp>
 #include <xgrad/tensor/kernels/product.hpp>
+
+namespace xgrad::detail {
+namespace {
+
+/// How many `SkipInit`s live on this thread.
+thread_local constinit int skips = 0;
+
+/// Gives memory to a placeholder that is about to be filled.
+const Tensor& with_memory(const Tensor& x) {
+  if (x.defined() && is_placeholder(x)) {
+    replace_array(x, Array(x.shape(), x.dtype()));
+    ModuleTree::note_change();
+  }
+  return x;
+}
+
+/// Readies `x` for random values, and says whether to draw them. Within `skip_init` it becomes a placeholder instead.
+bool is_drawn(const Tensor& x) {
+  if (skips == 0 || !x.defined() || !x.is_floating_point()) {
+    with_memory(x);
+    return true;
+  }
+  if (x.is_leaf() && !impl(x).view.base) replace_array(x, array(full({}, NAN, {.dtype = x.dtype()}).expand(x.shape())));
+  return false;
+}
+
+}  // namespace
+
+SkipInit::SkipInit() { ++skips; }
+SkipInit::~SkipInit() { --skips; }
+
+bool is_placeholder(const Tensor& x) {
+  const bool is_one_element = x.numel() > 1 && std::ranges::all_of(x.strides(), [](auto step) { return step == 0; });
+  return is_one_element && x.is_leaf() && !impl(x).view.base;
+}
+
+}  // namespace xgrad::detail
 
 namespace xgrad::nn::init {
 namespace {
@@ -50,7 +89,7 @@ Tensor uniform_with_deviation(const Tensor& x, double deviation, const std::opti
 
 Tensor constant_(const Tensor& x, Scalar value) {
   const NoGradGuard no_grad;
-  return x.fill_(value);
+  return detail::with_memory(x).fill_(value);
 }
 
 Tensor zeros_(const Tensor& x) { return constant_(x, 0); }
@@ -58,12 +97,12 @@ Tensor ones_(const Tensor& x) { return constant_(x, 1); }
 
 Tensor uniform_(const Tensor& x, double a, double b, const GeneratorOptions& options) {
   const NoGradGuard no_grad;
-  return x.uniform_(a, b, options);
+  return detail::is_drawn(x) ? x.uniform_(a, b, options) : x;
 }
 
 Tensor normal_(const Tensor& x, double mean, double std, const GeneratorOptions& options) {
   const NoGradGuard no_grad;
-  return x.normal_(mean, std, options);
+  return detail::is_drawn(x) ? x.normal_(mean, std, options) : x;
 }
 
 // Rejection sampling, a whole tensor a round, which is what uses the generator as PyTorch does.
@@ -77,6 +116,7 @@ Tensor trunc_normal_(const Tensor& x, const TruncNormalOptions& options) {
     fail("trunc_normal_: needs a finite mean, a positive std and a < b, but has mean {}, std {}, a {} and b {}", mean,
          deviation, a, b);
   }
+  if (!detail::is_drawn(x)) return x;
   detail::check_writable("trunc_normal_", detail::array("trunc_normal_", x));
   if (!x.is_floating_point()) fail("trunc_normal_: the tensor must have a floating-point dtype, but is {}", x.dtype());
   const auto below = [&](double value) { return std::erfc((mean - value) / deviation / std::numbers::sqrt2) / 2; };
@@ -150,7 +190,7 @@ Tensor kaiming_normal_(const Tensor& x, const KaimingOptions& options) {
 Tensor orthogonal_(const Tensor& x, const GainOptions& options) {
   const auto columns = static_cast<std::int64_t>(fans("orthogonal_", x).in);
   if (!std::isfinite(options.gain)) fail("orthogonal_: gain must be finite, but is {}", options.gain);
-  if (x.numel() == 0) return x;
+  if (x.numel() == 0 || !detail::is_drawn(x)) return x;
   const NoGradGuard no_grad;
   const std::int64_t rows = x.size(0);
   const Tensor drawn = empty({rows, columns}, {.dtype = x.dtype()}).normal_(0, 1, {options.generator});

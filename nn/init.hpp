@@ -57,3 +57,33 @@ Tensor kaiming_uniform_(const Tensor& x, const KaimingOptions& options = {});
 Tensor kaiming_normal_(const Tensor& x, const KaimingOptions& options = {});
 
 }  // namespace xgrad::nn::init
+
+namespace xgrad::detail {
+
+/// While it lives, the random functions of `nn::init` on this thread draw nothing.
+class SkipInit {
+ public:
+  SkipInit();
+  SkipInit(const SkipInit&) = delete;
+  SkipInit& operator=(const SkipInit&) = delete;
+  ~SkipInit();
+};
+
+}  // namespace xgrad::detail
+
+namespace xgrad::nn {
+
+/// Returns the model that `make()` builds, without drawing its weights. Those take no memory and read as NaN, until
+/// `load_state_dict` or a function of `nn::init` gives them values.
+template <std::invocable Make>
+auto skip_init(Make make) {
+  const detail::SkipInit skip;
+  return make();
+}
+/// The same for `Model(arguments...)`: `auto model = nn::skip_init<Llama>(config);`
+template <class Model, class... Arguments>
+Model skip_init(Arguments&&... arguments) {
+  return skip_init([&] { return Model(std::forward<Arguments>(arguments)...); });
+}
+
+}  // namespace xgrad::nn

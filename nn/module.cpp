@@ -6,16 +6,13 @@
 
 namespace xgrad::nn {
 
+using detail::dotted;
 using detail::fail;
 using detail::ModuleTree;
 using detail::Role;
 using detail::Slot;
 
 namespace {
-
-std::string dotted(const std::string& prefix, const std::string& name) {
-  return prefix.empty() ? name : prefix + "." + name;
-}
 
 /// The parameters, or else the buffers, each under the first of its names.
 std::vector<std::pair<std::string, Tensor>> distinct(const Module& module, bool parameters) {
@@ -36,6 +33,13 @@ std::vector<Tensor> without_names(const std::vector<std::pair<std::string, Tenso
   return tensors;
 }
 
+/// A leaf's values in another dtype. A placeholder stays one.
+Tensor converted(const Tensor& leaf, DType dtype) {
+  if (!detail::is_placeholder(leaf)) return leaf.detach().to(dtype);
+  const Tensor element = detail::make_tensor(detail::array(leaf), Shape(), Shape());
+  return element.to(dtype).expand(leaf.shape()).detach();
+}
+
 void check_leaves(const char* op, const Module& module) {
   for (const auto& [name, parameter] : module.named_parameters()) {
     if (!parameter.is_leaf()) fail("{}: parameter '{}' is the result of an op; assign a detached tensor", op, name);
@@ -44,12 +48,11 @@ void check_leaves(const char* op, const Module& module) {
 
 }  // namespace
 
-struct Module::Names : std::unordered_multiset<std::string> {};
-
 Module::Module() = default;
 Module::~Module() = default;
 
-Module::Module(Module&& other) noexcept : entries_(std::move(other.entries_)), training_(other.training_) {
+Module::Module(Module&& other) noexcept
+    : entries_(std::move(other.entries_)), forward_hooks_(std::move(other.forward_hooks_)), training_(other.training_) {
   watch_.registered = other.watch_.registered;
   other.names_.reset();
 }
@@ -72,6 +75,7 @@ Module& Module::operator=(Module&& other) {  // NOLINT(performance-noexcept-move
   std::unique_ptr<Module>* owner = ModuleTree::find_owner(*this, old, other);
   assigned_from_ = owner != nullptr ? std::move(*owner) : nullptr;
   names_ = std::move(other.names_);
+  forward_hooks_ = std::move(other.forward_hooks_);
   training_ = other.training_;
   watch_.settled = false;
   watch_.updates_seen = 0;
@@ -79,6 +83,7 @@ Module& Module::operator=(Module&& other) {  // NOLINT(performance-noexcept-move
   for (const Entry& entry : entries_) {
     if (watch_.registered && entry.owned_child) ModuleTree::mark_registered(*entry.owned_child);
   }
+  ModuleTree::note_change();
   return *this;
 }
 
@@ -95,6 +100,7 @@ Tensor& Module::register_parameter(const std::string& name, const Tensor& value,
     leaf.requires_grad_(requires_grad);
   }
   entries_.push_back({.name = name, .role = Role::parameter, .owned_tensor = std::make_unique<Tensor>(leaf)});
+  ModuleTree::note_change();
   return entries_.back().tensor(*this);
 }
 
@@ -102,6 +108,7 @@ Tensor& Module::register_buffer(const std::string& name, const Tensor& value, bo
   ModuleTree::check_name("register_buffer", *this, name);
   const Role role = persistent ? Role::buffer : Role::unsaved_buffer;
   entries_.push_back({.name = name, .role = role, .owned_tensor = std::make_unique<Tensor>(value)});
+  ModuleTree::note_change();
   return entries_.back().tensor(*this);
 }
 
@@ -111,6 +118,7 @@ void Module::add_child(const std::string& name, std::unique_ptr<Module> child) {
   // A collection is never called, so nothing would notice that it is unregistered if its elements did not.
   if (watch_.registered || !is_collection()) ModuleTree::mark_registered(*child);
   entries_.push_back({.name = name, .role = Role::child, .owned_child = std::move(child)});
+  ModuleTree::note_change();
 }
 
 std::vector<Tensor> Module::parameters() const { return without_names(named_parameters()); }
@@ -194,7 +202,7 @@ void Module::to(DType dtype) {
       changes.push_back({slot.tensor, x.to(dtype), {}});
     } else if (seen.insert(&detail::impl(x)).second) {
       changes.push_back(
-          {slot.tensor, x.detach().to(dtype), x.grad().defined() ? x.grad().detach().to(dtype) : Tensor()});
+          {slot.tensor, converted(x, dtype), x.grad().defined() ? x.grad().detach().to(dtype) : Tensor()});
     }
   }
   for (const Change& change : changes) {
@@ -205,11 +213,22 @@ void Module::to(DType dtype) {
       change.target = change.values;
     }
   }
+  if (!changes.empty()) ModuleTree::note_change();
 }
 
 }  // namespace xgrad::nn
 
 namespace xgrad::detail {
+
+std::string dotted(const std::string& prefix, const std::string& name) {
+  return prefix.empty() ? name : prefix + "." + name;
+}
+
+std::pair<std::string, std::string> split_at_last_dot(const std::string& name) {
+  const std::size_t dot = name.rfind('.');
+  if (dot == std::string::npos) return {"", name};
+  return {name.substr(0, dot), name.substr(dot + 1)};
+}
 
 void ModuleTree::check_name(const char* op, const nn::Module& module, const std::string& name) {
   if (name.empty() || name.find('.') != std::string::npos) {
@@ -248,15 +267,6 @@ bool ModuleTree::holds(const nn::Module& module, const nn::Module& part) {
   });
 }
 
-void replace_child(nn::Module& parent, const nn::Module& old, std::unique_ptr<nn::Module> child) {
-  if (!child) fail("replace: the module is null");
-  if (Call::is_under_way(old)) fail("replace: the {} is in the middle of its forward pass", old.name());
-  if (parent.watch_.registered || !parent.is_collection()) ModuleTree::mark_registered(*child);
-  for (auto& entry : parent.entries_) {
-    if (entry.owned_child.get() == &old) return entry.owned_child.swap(child);
-  }
-}
-
 void ModuleTree::mark_registered(nn::Module& module) {
   module.watch_.registered = true;
   for (const Entry& entry : module.entries_) {
@@ -269,10 +279,10 @@ void ModuleTree::collect(const nn::Module& module, const std::string& prefix, st
     for (const Entry& entry : module.entries_) {
       if (entry.role == Role::child || (entry.role == Role::parameter) != parameters) continue;
       Tensor& tensor = entry.tensor(module);
-      if (tensor.defined()) slots.push_back({nn::dotted(prefix, entry.name), entry.role, tensor});
+      if (tensor.defined()) slots.push_back({dotted(prefix, entry.name), entry.role, tensor});
     }
   }
-  for (const auto& [name, child] : children(module)) collect(child, nn::dotted(prefix, name), slots);
+  for (const auto& [name, child] : children(module)) collect(child, dotted(prefix, name), slots);
 }
 
 std::vector<Slot> ModuleTree::slots(const nn::Module& module) {

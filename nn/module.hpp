@@ -20,10 +20,44 @@ std::unique_ptr<Child> as_child(std::unique_ptr<Child> child) {
   return child;
 }
 
-/// Puts `child` in the place of `old`, which `parent` owns, and destroys that.
+/// Puts `child` in the place of `old`, an element of the container `parent`, and destroys that.
 void replace_child(nn::Module& parent, const nn::Module& old, std::unique_ptr<nn::Module> child);
 
+/// Makes `place` anew from `value`, both of class `Child`. Unlike an assignment, it works with references for members.
+template <class Child>
+void rebuild(nn::Module& place, nn::Module& value) noexcept {
+  Child* const address = &dynamic_cast<Child&>(place);
+  address->~Child();
+  ::new (address) Child(std::move(dynamic_cast<Child&>(value)));
+}
+
+[[noreturn]] void fail_class(const nn::Module& owner, const nn::Module& found);
+
+/// `module`, which is below `owner`, as a `Child`; or an error.
+template <class Child>
+Child& as_class(const nn::Module& owner, nn::Module& module) {
+  auto* const found = dynamic_cast<Child*>(&module);
+  if (found == nullptr) fail_class(owner, module);
+  return *found;
+}
+
+/// The tensor that hooks see of a module's result: the result itself, or else its `output`, `h` or first element.
+template <class Result>
+Tensor& main_output(Result& result) {
+  if constexpr (std::same_as<Result, Tensor>) {
+    return result;
+  } else if constexpr (requires { result.output; }) {
+    return result.output;
+  } else if constexpr (requires { result.h; }) {
+    return result.h;
+  } else {
+    return get<0>(result);
+  }
+}
+
 class Call;
+struct ForwardHook;
+using ForwardHooks = std::vector<std::shared_ptr<ForwardHook>>;
 struct ModuleTree;
 
 /// What is known of whether anything trains a module: see `Call`. Threads that share the module share this.
@@ -53,6 +87,17 @@ struct IncompatibleKeys {
   std::vector<std::string> unexpected_keys;
 };
 
+/// Removes a module's hook. Dropping the handle leaves the hook in place.
+class RemovableHandle {
+ public:
+  void remove() const;
+
+ private:
+  friend class Module;
+  std::weak_ptr<detail::ForwardHooks> hooks_;
+  std::weak_ptr<detail::ForwardHook> hook_;
+};
+
 /// Holds a model's parameters, buffers and child modules. It is a move-only value, and what it registers stays at
 /// one address, so a subclass keeps references to it:
 ///
@@ -73,6 +118,8 @@ class Module {
   std::vector<std::pair<std::string, Tensor>> named_buffers() const;
   /// The parameter with a dotted name. Assigning to the result replaces it, or ties it to another.
   Tensor& get_parameter(const std::string& name);
+  /// Makes the parameter `name` the same tensor as the parameter `source`, whose shape it must have.
+  void tie_parameter(const std::string& name, const std::string& source);
   /// The number of elements in `parameters()`, or in those that require a gradient.
   std::int64_t num_parameters(bool only_trainable = false) const;
   /// This module, named "", and all below it.
@@ -82,8 +129,44 @@ class Module {
   /// Calls `function` on every module below this one, children first, and then on this one.
   void apply(const std::function<void(Module&)>& function);
 
+  /// The module with a dotted name, such as "layer3.0.conv1", or this one for "".
+  Module& get_submodule(const std::string& name);
+  /// The same as its own class: `get_submodule<nn::Linear>("fc").weight`.
+  template <std::derived_from<Module> Child>
+  Child& get_submodule(const std::string& name) {
+    return detail::as_class<Child>(*this, get_submodule(name));
+  }
+  /// Puts a module in the place of the one with a dotted name, and returns it. A container's element may change its
+  /// class. Any other child may have references bound to it, so only a module of the same class can take its place.
+  template <std::derived_from<Module> Child>
+  Child& set_submodule(const std::string& name, Child child) {
+    return set_submodule(name, std::make_unique<Child>(std::move(child)));
+  }
+  template <std::derived_from<Module> Child>
+  Child& set_submodule(const std::string& name, std::unique_ptr<Child> child) {
+    Rebuild rebuild = nullptr;
+    if constexpr (std::is_move_constructible_v<Child>) rebuild = detail::rebuild<Child>;
+    return dynamic_cast<Child&>(place_child(name, detail::as_child(std::move(child)), typeid(Child), rebuild));
+  }
+
+  /// Calls `hook(input, output)` after each call of the module. If it returns a defined tensor, that is the output.
+  template <std::invocable<const Tensor&, const Tensor&> Hook>
+  RemovableHandle register_forward_hook(Hook hook) {
+    return add_hook(Stage::after, [hook = std::move(hook)](const Tensor& input, const Tensor& output) mutable {
+      return replacement(hook, input, output);
+    });
+  }
+  /// Calls `hook(input)` before each call of the module. If it returns a defined tensor, that is the input.
+  template <std::invocable<const Tensor&> Hook>
+  RemovableHandle register_forward_pre_hook(Hook hook) {
+    return add_hook(Stage::before, [hook = std::move(hook)](const Tensor& input, const Tensor& /*none*/) mutable {
+      return replacement(hook, input);
+    });
+  }
+
   /// Puts this module and all below it in training mode, which dropout and batch norm heed, or takes them out of it.
-  void train(bool mode = true);
+  /// An override calls this one first, and can then keep a part in the other mode.
+  virtual void train(bool mode = true);
   void eval() { train(false); }
   bool is_training() const { return training_; }
   /// Freezes (false) or thaws every parameter.
@@ -96,8 +179,9 @@ class Module {
   /// A read-only snapshot of the parameters and persistent buffers, under PyTorch's keys.
   State state_dict() const;
   /// Copies a state dict into the existing tensors, converting dtypes. A tied weight needs only one of its keys.
-  /// All faults are reported together, and then nothing has changed.
-  IncompatibleKeys load_state_dict(const State& state, const LoadOptions& options = {});
+  /// All faults are reported together, and then nothing has changed. A weight that `skip_init` has left without memory
+  /// takes that of the state's tensor, if nothing else holds it.
+  IncompatibleKeys load_state_dict(State state, const LoadOptions& options = {});
 
   /// The name in the printout. By default it is the class's.
   virtual std::string name() const;
@@ -127,21 +211,50 @@ class Module {
     return *address;
   }
 
+  /// Returns `forward(input)`, with this module's hooks around it. A `Layer` does so when it is called. A module with
+  /// another signature does it in its own call operator, for its first argument and its first result:
+  ///
+  ///     return with_hooks(x, [&](const Tensor& input) { return forward(input, mask); });
+  template <std::invocable<const Tensor&> Forward>
+  auto with_hooks(const Tensor& input, const Forward& forward);
+
  private:
+  friend struct detail::ForwardHook;
   friend struct detail::ModuleTree;
   friend class detail::Call;
   friend class Layer;
   template <class Child>
   friend std::unique_ptr<Child> detail::as_child(std::unique_ptr<Child> child);
-  friend void detail::replace_child(Module& parent, const Module& old, std::unique_ptr<Module> child);
   struct Entry;
+  enum class Stage : std::uint8_t { before, after };
+  using Rebuild = void (*)(Module& place, Module& value);
+
+  /// What a hook returns, or an undefined tensor if it returns nothing.
+  template <class Hook, class... Tensors>
+  static Tensor replacement(Hook& hook, const Tensors&... tensors) {
+    if constexpr (std::is_void_v<decltype(hook(tensors...))>) {
+      hook(tensors...);
+      return {};
+    } else {
+      return hook(tensors...);
+    }
+  }
+  RemovableHandle add_hook(Stage stage, std::function<Tensor(const Tensor&, const Tensor&)> function);
+  /// Runs the hooks of one stage, and returns the input or the output as they leave it.
+  Tensor run_hooks(Stage stage, Tensor input, Tensor output) const;
 
   void add_child(const std::string& name, std::unique_ptr<Module> child);
+  /// `rebuild` is null, or works for modules of the class `type`.
+  Module& place_child(const std::string& name, std::unique_ptr<Module> child, const std::type_info& type,
+                      Rebuild rebuild);
+  /// If `old` is an element of this container, refers to `added` in its place from now on.
+  virtual bool relink_element(const Module& /*old*/, Module& /*added*/) { return false; }
   void check_assignment(const Module& other, bool is_assignable) const;
   /// Whether it only holds modules for its owner to call.
   virtual bool is_collection() const { return false; }
 
   std::vector<Entry> entries_;
+  std::shared_ptr<detail::ForwardHooks> forward_hooks_;
   /// Those of the first entries, for a quick search. `check_name` brings them up to date.
   struct Names;
   mutable std::unique_ptr<Names> names_;
@@ -189,6 +302,17 @@ class Call {
 
 namespace xgrad::nn {
 
+template <std::invocable<const Tensor&> Forward>
+auto Module::with_hooks(const Tensor& input, const Forward& forward) {
+  const detail::Call call(*this);
+  if (!forward_hooks_) return forward(input);
+  const Tensor given = run_hooks(Stage::before, input, {});
+  auto result = forward(given);
+  Tensor& output = detail::main_output(result);
+  output = run_hooks(Stage::after, given, output);
+  return result;
+}
+
 /// A module from one tensor to one tensor. Override `forward`, and call the layer itself.
 class Layer : public Module {
  public:
@@ -220,10 +344,9 @@ class Layer : public Module {
   /// The layer's work.
   virtual Tensor forward(const Tensor& x) = 0;
 
-  /// Calls `forward`, and warns of a layer inside that nothing would train.
+  /// Calls `forward` and the hooks, and warns of a layer inside that nothing would train.
   Tensor operator()(const Tensor& x) {
-    const detail::Call call(*this);
-    return forward(x);
+    return with_hooks(x, [this](const Tensor& input) { return forward(input); });
   }
 
  protected:

@@ -17,6 +17,7 @@
 #include <xgrad/nn/layers/reshape.hpp>
 #include <xgrad/nn/layers/transformer.hpp>
 #include <xgrad/nn/layers/upsample.hpp>
+#include <xgrad/nn/lora.hpp>
 #include <xgrad/nn/module.hpp>
 
 namespace xgrad::nn {

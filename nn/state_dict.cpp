@@ -22,6 +22,18 @@ void note_nested(const State& state, const std::vector<std::string>& missing, st
   }
 }
 
+/// Gives a placeholder the memory of `source` if no one else can see that, and otherwise a copy.
+void fill_placeholder(const Tensor& target, Tensor source) {
+  const bool can_take = source.dtype() == target.dtype() && detail::is_exclusive(source);
+  const bool frees_memory = !can_take && detail::is_exclusive(source);
+  detail::replace_array(target,
+                        can_take ? detail::array(source) : detail::copy_of(detail::array(source), target.dtype()));
+  detail::ModuleTree::note_change();
+  source = Tensor();
+  // The pool would keep each converted tensor's memory, and so hold the model twice.
+  if (frees_memory) empty_cache();
+}
+
 }  // namespace
 
 State Module::state_dict() const {
@@ -36,18 +48,18 @@ State Module::state_dict() const {
   return state;
 }
 
-IncompatibleKeys Module::load_state_dict(const State& state, const LoadOptions& options) {
+IncompatibleKeys Module::load_state_dict(State state, const LoadOptions& options) {
   if (!state.is_dict()) detail::fail("load_state_dict: {} needs a dict, but was given a {}", name(), state.kind());
   std::vector<detail::Slot> slots;
   std::unordered_set<std::string> names;
-  std::unordered_set<const detail::TensorImpl*> given;
+  std::unordered_map<const detail::TensorImpl*, std::string> given;  // the last key of each tensor that has one
   std::unordered_set<const detail::Storage*> written;
   for (const detail::Slot& slot : detail::ModuleTree::slots(*this)) {
     if (slot.role == detail::Role::unsaved_buffer) continue;
     slots.push_back(slot);
     names.insert(slot.name);
     written.insert(detail::array(slot.tensor).storage.get());
-    if (state.contains(slot.name)) given.insert(&detail::impl(slot.tensor));
+    if (state.contains(slot.name)) given[&detail::impl(slot.tensor)] = slot.name;
   }
 
   IncompatibleKeys keys;
@@ -67,11 +79,12 @@ IncompatibleKeys Module::load_state_dict(const State& state, const LoadOptions& 
     } else if (const Tensor& source = value.tensor(); source.shape() != slot.tensor.shape()) {
       faults += detail::message("\n  '{}' has shape {} in the state, but {} in the module", slot.name, source.shape(),
                                 slot.tensor.shape());
-    } else {
-      detail::check_writable(detail::message("load_state_dict of '{}'", slot.name).c_str(), detail::array(slot.tensor));
+    } else if (given[&detail::impl(slot.tensor)] == slot.name) {
+      const std::string op = detail::message("load_state_dict of '{}'", slot.name);
+      if (!detail::is_placeholder(slot.tensor)) detail::check_writable(op.c_str(), detail::array(slot.tensor));
       // A source that is one of the module's own tensors could be overwritten before its turn.
       const bool aliased = written.contains(detail::array(source).storage.get());
-      copies.emplace_back(slot.tensor.detach(), aliased ? source.clone() : source);
+      copies.emplace_back(slot.tensor, aliased ? source.clone() : source.detach());
     }
   }
   for (const auto& [key, value] : state.items()) {
@@ -86,7 +99,14 @@ IncompatibleKeys Module::load_state_dict(const State& state, const LoadOptions& 
   }
   if (!faults.empty()) detail::fail("load_state_dict: the state does not fit {}:{}", name(), faults);
 
-  for (const auto& [target, source] : copies) target.copy_(source);
+  state = State();
+  for (auto& [target, source] : copies) {
+    if (detail::is_placeholder(target)) {
+      fill_placeholder(target, std::move(source));
+    } else {
+      target.detach().copy_(source);
+    }
+  }
   return keys;
 }
 

@@ -22,7 +22,10 @@ thread_local constinit std::uint64_t updates_seen = 1;
 struct Call::Parameters : std::unordered_set<const TensorImpl*> {};
 
 Call::Call(nn::Module& module) : module_(module), caller_(current_call) {
-  if (!module.watch_.settled.load(std::memory_order_relaxed) && module.training_ && is_grad_enabled()) inspect();
+  const bool is_settled = module.watch_.settled.load(std::memory_order_relaxed);
+  // A call may be marked twice: by `with_hooks`, and by the `forward` within.
+  const bool is_new = caller_ == nullptr || &caller_->module_ != &module;
+  if (!is_settled && is_new && is_grad_enabled() && module.is_training()) inspect();
   current_call = this;
 }
 

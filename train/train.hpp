@@ -3,6 +3,7 @@
 #include <xgrad/train/checkpoint.hpp>
 #include <xgrad/train/data_loader.hpp>
 #include <xgrad/train/logs.hpp>
+#include <xgrad/train/lora.hpp>
 #include <xgrad/train/place.hpp>
 #include <xgrad/train/plot.hpp>
 #include <xgrad/train/progress.hpp>

@@ -41,7 +41,7 @@ void draw_weights(const Tensor& weight, const Tensor& bias) {
 
 Tensor draw_gates(const Shape& shape, DType dtype) {
   const double bound = 1 / std::sqrt(static_cast<double>(shape[1]));
-  return empty(shape, {.dtype = dtype}).uniform_(-bound, bound).flatten(0, 1);
+  return nn::init::uniform_(empty(shape, {.dtype = dtype}).flatten(0, 1).detach(), -bound, bound);
 }
 
 std::string python(bool value) { return value ? "True" : "False"; }

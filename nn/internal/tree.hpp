@@ -1,5 +1,6 @@
 #pragma once
 
+#include <unordered_set>
 #include <xgrad/nn/module.hpp>
 
 namespace xgrad::detail {
@@ -14,12 +15,33 @@ struct Slot {
   Tensor& tensor;
 };
 
+/// Whether `x` stands in for a weight that `skip_init` has left out: one element, seen at every position.
+bool is_placeholder(const Tensor& x);
+
+/// `prefix.name`, or `name` if there is no prefix.
+std::string dotted(const std::string& prefix, const std::string& name);
+/// The reverse: what is before the last dot, and what is after it.
+std::pair<std::string, std::string> split_at_last_dot(const std::string& name);
+
 /// The library's own way into a module.
 struct ModuleTree {
   /// Registers a data member of `module`, which may be undefined. It is found by its offset, so the default moves of a
   /// built-in layer are right.
   static void add_member(nn::Module& module, const char* name, Tensor& member, Role role = Role::parameter);
   static void add_member(nn::Module& module, const char* name, nn::Module& member);
+
+  /// Throws unless the name is free for a new entry.
+  static void check_name(const char* op, const nn::Module& module, const std::string& name);
+  /// Gives a module that is already made another child, or destroys one of those.
+  static void add_child(nn::Module& module, const std::string& name, std::unique_ptr<nn::Module> child) {
+    module.add_child(name, std::move(child));
+  }
+  static void remove_child(nn::Module& module, const std::string& name);
+  /// If `old` is an element of the container `parent`, swaps it with `child`. It says whether it was.
+  static bool replace_element(nn::Module& parent, const nn::Module& old, std::unique_ptr<nn::Module>& child);
+  /// Every change to what some module's forward pass does is reported here: its hooks, its children, and which memory
+  /// its parameters and buffers are.
+  static void note_change();
 
   /// The defined tensors of a module and all below it, in the order of a state dict, with tied ones repeated.
   static std::vector<Slot> slots(const nn::Module& module);
@@ -34,7 +56,6 @@ struct ModuleTree {
   friend class Call;
   using Entry = nn::Module::Entry;
 
-  static void check_name(const char* op, const nn::Module& module, const std::string& name);
   static void collect(const nn::Module& module, const std::string& prefix, std::vector<Slot>& slots);
   /// The first parameter in the tree that passes `test`, or null. It allocates nothing.
   template <class Test>
@@ -45,6 +66,8 @@ struct ModuleTree {
 };
 
 }  // namespace xgrad::detail
+
+struct xgrad::nn::Module::Names : std::unordered_multiset<std::string> {};
 
 /// A tensor or a child, which is either owned here or a data member at `offset` bytes from the module.
 struct xgrad::nn::Module::Entry {

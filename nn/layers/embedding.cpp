@@ -1,3 +1,4 @@
+#include <xgrad/nn/init.hpp>
 #include <xgrad/nn/internal/layer.hpp>
 #include <xgrad/nn/layers/embedding.hpp>
 
@@ -14,7 +15,7 @@ Embedding::Embedding(std::int64_t num_embeddings, std::int64_t embedding_dim, co
     }
     padding_idx = row < 0 ? row + num_embeddings : row;
   }
-  weight.normal_();
+  init::normal_(weight);
   if (padding_idx) weight[*padding_idx].zero_();
   detail::ModuleTree::add_member(*this, "weight", weight);
 }
