@@ -36,6 +36,13 @@ check_conda() {
   run_tests conda "$@"
 }
 
+# The examples that port a model agree with transformers, peft and torchvision, which read what they save.
+check_ports() {
+  need_environment ports
+  build release llama_lora resnet_transfer
+  "$environments/ports/bin/python" "$root/tests/train/reference/ports.py" check "$root/build/release/examples"
+}
+
 # Unpacks Debian's ARM64 libraries into the folder $1, and leaves the system's own package lists alone.
 unpack_arm64_libraries() {
   local entry package packages=() state=$1.apt

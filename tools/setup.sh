@@ -19,6 +19,7 @@ environments=${XGRAD_ENVIRONMENTS:-${XDG_CACHE_HOME:-$HOME/.cache}/xgrad}
 declare -A environment_packages=(
   [python]="pytorch-cpu=2.14.1 numpy safetensors ruff=0.16 mypy=1.20"
   [jax]="jax=0.10.2 jaxlib=*=cpu* optax=0.2.8"
+  [ports]="pytorch-cpu=2.13 torchvision=0.28 transformers=5.17 peft=0.18"
   [tensorboard]="tensorboard=2.20 setuptools"
 )
 
