@@ -19,6 +19,7 @@
 #include <xgrad/nn/layers/transformer.hpp>
 #include <xgrad/nn/layers/transformer_stacks.hpp>
 #include <xgrad/nn/layers/upsample.hpp>
+#include <xgrad/nn/lora.hpp>
 #include <xgrad/nn/module.hpp>
 #include <xgrad/nn/parameters.hpp>
 

@@ -21,6 +21,7 @@ declare -A environment_packages=(
   [jax]="jax=0.10.2 jaxlib=*=cpu* optax=0.2.8"
   [scipy]="scipy=1.18"
   [timm]="pytorch-cpu timm=1.0.27"
+  [ports]="pytorch-cpu=2.13 torchvision=0.28 transformers=5.17 peft=0.18"
   [tensorboard]="tensorboard=2.20 setuptools"
 )
 
