@@ -3,6 +3,7 @@
 #include <xgrad/io/internal/output.hpp>
 #include <xgrad/io/internal/text.hpp>
 #include <xgrad/io/serialization.hpp>
+#include <xgrad/tensor/kernels/replay/recorder.hpp>
 
 namespace xgrad::io {
 namespace {
@@ -83,6 +84,7 @@ State read_file(const std::string& path, const LoadOptions& options) {
 }  // namespace
 
 void save(const std::string& path, const State& state, const SaveOptions& options) {
+  detail::replay::refuse_if_recording("save", "reads tensors on the host", "call it after the function");
   in_context("save: " + path, [&] {
     const Format format = options.format ? *options.format : format_of(path);
     replace_file(
@@ -91,6 +93,7 @@ void save(const std::string& path, const State& state, const SaveOptions& option
 }
 
 void save(std::ostream& out, const State& state, const SaveOptions& options) {
+  detail::replay::refuse_if_recording("save", "reads tensors on the host", "call it after the function");
   in_context("save", [&] { write(out, state, options.format.value_or(Format::pytorch), options.compress); });
 }
 

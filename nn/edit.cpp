@@ -27,7 +27,12 @@ void check_replacement(const char* op, const nn::Module& old, const nn::Module* 
 
 }  // namespace
 
-void ModuleTree::note_change() {}
+void ModuleTree::note_change(nn::Module& module) {
+  module.training_.renew();
+  // A collection is never called, so a recording knows it only by its elements.
+  const auto child = std::ranges::find_if(module.entries_, [](const Entry& entry) { return bool{entry.owned_child}; });
+  if (child != module.entries_.end()) child->owned_child->training_.renew();
+}
 
 void fail_class(const nn::Module& owner, const nn::Module& found) {
   fail("{}: the module is a {}, which is not the class asked for", owner.name(), found.name());
@@ -38,7 +43,7 @@ bool ModuleTree::replace_element(nn::Module& parent, const nn::Module& old, std:
   if (parent.watch_.registered || !parent.is_collection()) mark_registered(*child);
   const auto is_old = [&](const Entry& entry) { return entry.owned_child.get() == &old; };
   std::ranges::find_if(parent.entries_, is_old)->owned_child.swap(child);
-  note_change();
+  note_change(parent);
   return true;
 }
 
@@ -50,7 +55,7 @@ void replace_child(nn::Module& parent, const nn::Module& old, std::unique_ptr<nn
 void ModuleTree::remove_child(nn::Module& module, const std::string& name) {
   std::erase_if(module.entries_, [&](const Entry& entry) { return entry.name == name; });
   module.names_.reset();
-  note_change();
+  note_change(module);
 }
 
 }  // namespace xgrad::detail
@@ -74,7 +79,6 @@ Module& Module::place_child(const std::string& name, std::unique_ptr<Module> chi
     rebuild(old, added);
     old.is_assignable_ = added.is_assignable_;
     if (was_registered) ModuleTree::mark_registered(old);
-    ModuleTree::note_change();
     return old;
   }
   if (!ModuleTree::replace_element(get_submodule(detail::split_at_last_dot(name).first), old, child)) {
@@ -93,7 +97,6 @@ void Module::tie_parameter(const std::string& name, const std::string& source) {
     fail("tie_parameter: '{}' has shape {}, but '{}' has {}", name, target.shape(), source, value.shape());
   }
   target = value;
-  ModuleTree::note_change();
 }
 
 }  // namespace xgrad::nn

@@ -2,6 +2,7 @@
 
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/nn/internal/tree.hpp>
+#include <xgrad/tensor/kernels/replay/recorder.hpp>
 
 namespace xgrad::detail {
 
@@ -29,7 +30,7 @@ RemovableHandle Module::add_hook(Stage stage, std::function<Tensor(const Tensor&
   if (dynamic_cast<Layer*>(this) == nullptr && !is_collection()) hook->doubtful_owner = name();
   if (!forward_hooks_) forward_hooks_ = std::make_shared<detail::ForwardHooks>();
   forward_hooks_->push_back(hook);
-  detail::ModuleTree::note_change();
+  detail::ModuleTree::note_change(*this);
   RemovableHandle handle;
   handle.hooks_ = forward_hooks_;
   handle.hook_ = hook;
@@ -37,8 +38,7 @@ RemovableHandle Module::add_hook(Stage stage, std::function<Tensor(const Tensor&
 }
 
 void RemovableHandle::remove() const {
-  const auto hooks = hooks_.lock();
-  if (hooks && std::erase(*hooks, hook_.lock()) > 0) detail::ModuleTree::note_change();
+  if (const auto hooks = hooks_.lock()) std::erase(*hooks, hook_.lock());
 }
 
 Tensor Module::run_hooks(Stage stage, Tensor input, Tensor output) const {
@@ -47,6 +47,7 @@ Tensor Module::run_hooks(Stage stage, Tensor input, Tensor output) const {
   const detail::ForwardHooks hooks = *forward_hooks_;
   for (const auto& hook : hooks) {
     if (hook->stage != stage) continue;
+    detail::replay::give_up_if_recording("runs a hook");
     hook->has_run.store(true, std::memory_order_relaxed);
     if (Tensor changed = hook->function(input, output); changed.defined()) value = std::move(changed);
   }

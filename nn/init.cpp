@@ -16,10 +16,7 @@ thread_local constinit int skips = 0;
 
 /// Gives memory to a placeholder that is about to be filled.
 const Tensor& with_memory(const Tensor& x) {
-  if (x.defined() && is_placeholder(x)) {
-    replace_array(x, Array(x.shape(), x.dtype()));
-    ModuleTree::note_change();
-  }
+  if (x.defined() && is_placeholder(x)) replace_array(x, Array(x.shape(), x.dtype()));
   return x;
 }
 

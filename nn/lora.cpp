@@ -127,7 +127,7 @@ void attach_adapter(nn::Linear& layer, const nn::LoraOptions& options) {
   adapter->dropout->p = options.lora_dropout;
   adapter->alpha = options.lora_alpha;
   adapter->is_rank_stabilised = options.use_rslora;
-  ModuleTree::note_change();
+  ModuleTree::note_change(layer);
 }
 
 void freeze_all_but_adapters(nn::Module& model, std::vector<Tensor> kept) {

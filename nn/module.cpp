@@ -77,14 +77,14 @@ Module& Module::operator=(Module&& other) {  // NOLINT(performance-noexcept-move
   assigned_from_ = owner != nullptr ? std::move(*owner) : nullptr;
   names_ = std::move(other.names_);
   forward_hooks_ = std::move(other.forward_hooks_);
-  training_ = other.training_;
+  training_.set(other.training_.get());
   watch_.settled = false;
   watch_.updates_seen = 0;
   // Members are marked in their own assignments. What is owned here came with the entries.
   for (const Entry& entry : entries_) {
     if (watch_.registered && entry.owned_child) ModuleTree::mark_registered(*entry.owned_child);
   }
-  ModuleTree::note_change();
+  ModuleTree::note_change(*this);
   return *this;
 }
 
@@ -101,7 +101,7 @@ Tensor& Module::register_parameter(const std::string& name, const Tensor& value,
     leaf.requires_grad_(requires_grad);
   }
   entries_.push_back({.name = name, .role = Role::parameter, .owned_tensor = std::make_unique<Tensor>(leaf)});
-  ModuleTree::note_change();
+  ModuleTree::note_change(*this);
   return entries_.back().tensor(*this);
 }
 
@@ -109,7 +109,7 @@ Tensor& Module::register_buffer(const std::string& name, const Tensor& value, bo
   ModuleTree::check_name("register_buffer", *this, name);
   const Role role = persistent ? Role::buffer : Role::unsaved_buffer;
   entries_.push_back({.name = name, .role = role, .owned_tensor = std::make_unique<Tensor>(value)});
-  ModuleTree::note_change();
+  ModuleTree::note_change(*this);
   return entries_.back().tensor(*this);
 }
 
@@ -119,7 +119,7 @@ void Module::add_child(const std::string& name, std::unique_ptr<Module> child) {
   // A collection is never called, so nothing would notice that it is unregistered if its elements did not.
   if (watch_.registered || !is_collection()) ModuleTree::mark_registered(*child);
   entries_.push_back({.name = name, .role = Role::child, .owned_child = std::move(child)});
-  ModuleTree::note_change();
+  ModuleTree::note_change(*this);
 }
 
 std::vector<Tensor> Module::parameters() const { return without_names(named_parameters()); }
@@ -163,7 +163,7 @@ void Module::apply(const std::function<void(Module&)>& function) {
 }
 
 void Module::train(bool mode) {
-  training_ = mode;
+  training_.set(mode ? 1 : 0);
   for (const Entry& entry : entries_) {
     if (entry.role == Role::child) entry.child(*this).train(mode);
   }
@@ -218,7 +218,6 @@ void Module::to(DType dtype) {
       change.target = change.values;
     }
   }
-  if (!changes.empty()) ModuleTree::note_change();
 }
 
 }  // namespace xgrad::nn

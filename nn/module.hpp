@@ -2,6 +2,7 @@
 
 #include <typeinfo>
 #include <xgrad/autograd/grad_mode.hpp>
+#include <xgrad/autograd/setting.hpp>
 #include <xgrad/autograd/state.hpp>
 
 namespace xgrad::nn {
@@ -168,7 +169,7 @@ class Module {
   /// An override calls this one first, and can then keep a part in the other mode.
   virtual void train(bool mode = true);
   void eval() { train(false); }
-  bool is_training() const { return training_; }
+  bool is_training() const { return training_.get() != 0; }
   /// Freezes (false) or thaws every parameter.
   void requires_grad_(bool requires_grad = true);
   /// Drops the gradients, or fills them with zeros.
@@ -264,7 +265,8 @@ class Module {
   bool is_assignable_ = true;
   /// See `Layer::operator=`.
   bool is_probed_ = false;
-  bool training_ = true;
+  /// A compiled function that calls the module watches this, and so also learns of its changes and its end.
+  detail::Setting training_{1};
   detail::Watch watch_;
 };
 

@@ -28,7 +28,6 @@ void fill_placeholder(const Tensor& target, Tensor source) {
   const bool frees_memory = !can_take && detail::is_exclusive(source);
   detail::replace_array(target,
                         can_take ? detail::array(source) : detail::copy_of(detail::array(source), target.dtype()));
-  detail::ModuleTree::note_change();
   source = Tensor();
   // The pool would keep each converted tensor's memory, and so hold the model twice.
   if (frees_memory) empty_cache();

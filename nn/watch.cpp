@@ -25,7 +25,8 @@ Call::Call(nn::Module& module) : module_(module), caller_(current_call) {
   const bool is_settled = module.watch_.settled.load(std::memory_order_relaxed);
   // A call may be marked twice: by `with_hooks`, and by the `forward` within.
   const bool is_new = caller_ == nullptr || &caller_->module_ != &module;
-  if (!is_settled && is_new && is_grad_enabled() && module.is_training()) inspect();
+  // The mode is always read, so that a recording knows of the module.
+  if (module.is_training() && !is_settled && is_new && is_grad_enabled()) inspect();
   current_call = this;
 }
 

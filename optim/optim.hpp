@@ -36,10 +36,10 @@
 #include <xgrad/optim/sam.hpp>
 #include <xgrad/optim/schedule_free_adamw.hpp>
 #include <xgrad/optim/sgd.hpp>
-#include <xgrad/optim/ssbroyden.hpp>
 #include <xgrad/optim/shampoo.hpp>
 #include <xgrad/optim/soap.hpp>
 #include <xgrad/optim/sparse_adam.hpp>
+#include <xgrad/optim/ssbroyden.hpp>
 #include <xgrad/optim/tensorwise.hpp>
 #include <xgrad/optim/wrapper.hpp>
 #include <xgrad/optim/yogi.hpp>

@@ -1,7 +1,6 @@
 // Chooses, for each call, between a replay, a new recording and a plain run.
 
 #include <algorithm>
-#include <bit>
 #include <list>
 #include <map>
 #include <ostream>
@@ -88,8 +87,8 @@ class CompiledBase::Cache {
       if (each == recordings_.begin()) reason = obstacle;
       each = expiry != nullptr ? recordings_.erase(each) : std::next(each);
     }
-    // Where recording has not paid for a long time, it is tried ever more seldom.
-    if (++misses_ > patience() && !std::has_single_bit(misses_)) return ran_plainly("recording had not paid");
+    // Where recording has not paid for a long time, it is tried only now and then.
+    if (++misses_ > patience() && misses_ % 64 != 0) return ran_plainly("recording had not paid");
     return record(call, reason);
   }
 

@@ -191,7 +191,8 @@ void Session::check_nothing_escapes() {
   }
   for (std::size_t i = 0; i < arguments_.size(); ++i) {
     if (!arguments_[i].defined()) continue;
-    if (!impl(stand_ins_[i]).unique() || other_owners(arguments_[i]) > owners_[i]) recorder_->give_up(keeps_an_argument);
+    if (!impl(stand_ins_[i]).unique() || other_owners(arguments_[i]) > owners_[i])
+      recorder_->give_up(keeps_an_argument);
   }
 }
 
@@ -201,8 +202,8 @@ void Session::release_assigned() {
   // The session itself holds leaves, and their gradients.
   const auto is_expected = [this](const auto& entry) {
     return entry.first->is_variable || std::ranges::any_of(touched_, [&](const Touched& each) {
-      return each.first_gradient.defined() && array(each.first_gradient).tag == entry.first->array.tag;
-    });
+             return each.first_gradient.defined() && array(each.first_gradient).tag == entry.first->array.tag;
+           });
   };
   if (!std::ranges::all_of(std::exchange(assigned_, {}), is_expected)) recorder_->give_up(keeps_an_argument);
 }

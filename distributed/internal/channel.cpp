@@ -10,6 +10,7 @@
 #include <xgrad/distributed/internal/channel.hpp>
 #include <xgrad/optim/internal/core.hpp>
 #include <xgrad/tensor/kernels/elementwise.hpp>
+#include <xgrad/tensor/kernels/replay/recorder.hpp>
 
 namespace xgrad::detail {
 namespace {
@@ -162,6 +163,7 @@ std::vector<std::string> Channel::all_gather(const std::string& bytes) const {
 }
 
 void Channel::all_reduce(const Array& values, distributed::ReduceOp op) const {
+  replay::refuse_if_recording("a collective", "talks to other processes", "call it after the function");
   using distributed::ReduceOp;
   MPI_Datatype type = values.dtype == float32 ? MPI_FLOAT : values.dtype == float64 ? MPI_DOUBLE : MPI_INT64_T;
   MPI_Op combine = op == ReduceOp::min ? MPI_MIN : op == ReduceOp::max ? MPI_MAX : MPI_SUM;
@@ -173,6 +175,7 @@ void Channel::all_reduce(const Array& values, distributed::ReduceOp op) const {
 }
 
 void Channel::broadcast(void* bytes, std::int64_t count, int root) const {
+  replay::refuse_if_recording("a collective", "talks to other processes", "call it after the function");
   for (std::int64_t done = 0; done < count; done += longest_message) {
     const auto length = static_cast<int>(std::min(longest_message, count - done));
     check(MPI_Bcast(static_cast<std::byte*>(bytes) + done, length, MPI_BYTE, root, communicator_), "MPI_Bcast");

@@ -39,9 +39,8 @@ struct ModuleTree {
   static void remove_child(nn::Module& module, const std::string& name);
   /// If `old` is an element of the container `parent`, swaps it with `child`. It says whether it was.
   static bool replace_element(nn::Module& parent, const nn::Module& old, std::unique_ptr<nn::Module>& child);
-  /// Every change to what some module's forward pass does is reported here: its hooks, its children, and which memory
-  /// its parameters and buffers are.
-  static void note_change();
+  /// Tells compiled functions of a change to what the module's forward pass does, such as a new hook or child.
+  static void note_change(nn::Module& module);
 
   /// The defined tensors of a module and all below it, in the order of a state dict, with tied ones repeated.
   static std::vector<Slot> slots(const nn::Module& module);

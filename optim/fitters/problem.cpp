@@ -38,7 +38,8 @@ Tensor checked_forward_jacobian(const Evaluation& at, const Tensor& x, double ep
   // A column that is lost in the rounding of the others may disagree too, and shows nothing.
   const Tensor sizes = x.abs().masked_fill(x == 0, 1);
   const Tensor effects = jacobian.abs().sum(0) * sizes;
-  return first_of(gap.abs() * sizes > std::sqrt(epsilon) * effects + 100 * epsilon * effects.sum()) ? Tensor() : jacobian;
+  return first_of(gap.abs() * sizes > std::sqrt(epsilon) * effects + 100 * epsilon * effects.sum()) ? Tensor()
+                                                                                                    : jacobian;
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ namespace xgrad::detail {
 #define XGRAD_REAL_FUNCTIONS(X) \
   X(reciprocal) X(sqrt) X(rsqrt) X(exp) X(expm1) X(log) X(log1p) X(log2) X(log10) X(sin) X(cos) X(tan) X(asin) \
   X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(sigmoid) X(erf) X(gelu) X(gelu_tanh) X(silu) X(leaky_relu) X(elu) \
-  X(softplus) X(div) X(mul3) X(mul4) X(lerp) X(atan2) X(xlogy) X(huber) \
+  X(softplus) X(div) X(mul3) X(mul4) X(add_product) X(sub_product) X(lerp) X(atan2) X(xlogy) X(huber) \
   X(asinh) X(acosh) X(atanh) X(logit) X(erfc) X(erfinv) X(lgamma) X(polygamma) X(hypot) X(logaddexp) X(nan_to_num) \
   X(box_muller_cos) X(box_muller_sin) \
   X(abs_backward) X(sqrt_backward) X(sin_backward) X(cos_backward) X(div_backward) X(huber_backward) \

@@ -322,18 +322,21 @@ TEST_CASE("ops give the same on any number of threads") {
 }
 
 TEST_CASE("ops give the same when compiled and replayed on other inputs") {
-  static constexpr std::array data_dependent{"compile: nonzero", "compile: unique", "compile: bincount", "compile: repeat_interleave"};
+  static constexpr std::array data_dependent{"compile: nonzero", "compile: unique", "compile: bincount",
+                                             "compile: repeat_interleave"};
   for_each_row([](const OpRow& row, const xg::State& recorded) {
     for (const char* variant : {"plain", "large", "scalar", "empty", "bfloat16", "int32"}) {
       INFO(variant);
       if (!recorded.contains(variant)) continue;
       const Tensors inputs = make_inputs(row, variant);
       Tensors others = inputs;
-      for (Tensor& x : others) x = x.is_floating_point() ? (x.detach() * 0.625).requires_grad_() : x.flatten().flip(0).view(x.shape());
+      for (Tensor& x : others)
+        x = x.is_floating_point() ? (x.detach() * 0.625).requires_grad_() : x.flatten().flip(0).view(x.shape());
       const auto compiled = xg::compile([&](const Tensors& given) { return outcome(row, given); });
       if (const std::string error = test::error_of([&] { compiled(others); }); error != "no error") {
         // Only an op whose shape depends on data may refuse.
-        const bool counts = std::ranges::any_of(data_dependent, [&](const char* op) { return error.find(op) != std::string::npos; });
+        const bool counts =
+            std::ranges::any_of(data_dependent, [&](const char* op) { return error.find(op) != std::string::npos; });
         if (!counts) CHECK(error == test::error_of([&] { outcome(row, others); }));
         continue;
       }

@@ -409,8 +409,8 @@ TEST_CASE("compile: the plan shows what was dropped and fused, and the profiler 
   f(xg::ones({1024, 8}));
   std::ostringstream text;
   text << f;
-  CHECK_THAT(text.str(), ContainsSubstring("8 kernel calls, of which 6 are left"));
-  CHECK_THAT(text.str(), ContainsSubstring("tiles: batched_product sin mul add sum"));
+  CHECK_THAT(text.str(), ContainsSubstring("8 kernel calls, of which 5 are left"));
+  CHECK_THAT(text.str(), ContainsSubstring("tiles: batched_product sin add_product sum"));
   const xg::Profiler profiler;
   f(xg::ones({1024, 8}));
   text << profiler;

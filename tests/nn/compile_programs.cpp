@@ -106,7 +106,7 @@ struct RandomProgram {
       const Tensor x = draw(), y = draw().requires_grad_(), scratch = draw();
       for (const Tensor& result : function(x, y, scratch)) seen.push_back(result.detach().clone());
       for (const Tensor& each : {scratch, state, y.grad(), weight.grad(), row.grad(), mixing.grad()}) {
- if (each.defined()) seen.push_back(each.detach().clone());
+        if (each.defined()) seen.push_back(each.detach().clone());
       }
       const xg::NoGradGuard no_grad;
       weight.add_(draw() / 4);
@@ -138,7 +138,8 @@ TEST_CASE("compiled random programs give the plain results on other inputs") {
     for (std::size_t i = 0; i < expected.size(); ++i) {
       INFO("tensor " << i);
       // A sum in another order may move a float32 by its last bit.
-      REQUIRE((actual[i] - expected[i]).abs().max().item<double>() <= 1e-6 * (1 + expected[i].abs().max().item<double>()));
+      REQUIRE((actual[i] - expected[i]).abs().max().item<double>() <=
+              1e-6 * (1 + expected[i].abs().max().item<double>()));
     }
   }
 }

@@ -180,7 +180,8 @@ class Assembler {
     // Whole registers, where the rows are short, and tiles that threads can share evenly.
     tile_rows = std::min<Size>(std::bit_floor<std::uint64_t>(std::max<Size>(tile_rows, 1)), group.rows);
     begin_stage(group.rows, tile_rows);
-    if (group.product_rows > 0) stage().tiles_in_run = std::max(stage().tiles() / 32, std::clamp<Size>(stage().tiles() / 4, 1, 4));
+    if (group.product_rows > 0)
+      stage().tiles_in_run = std::max(stage().tiles() / 32, std::clamp<Size>(stage().tiles() / 4, 1, 4));
     describe(message("fused, {} elements in {} tiles", group.elements, stage().tiles()), group.large);
     for (const Id index : group.large) add_step(trace_.steps[index]);
     if (totals_.empty()) return;
@@ -241,7 +242,9 @@ class Assembler {
     const Use& use = step.uses[index];
     // The row's order, and what it repeats, come from the output.
     const Array& out = trace_.layout(step.uses[0]);
-    std::optional<Place>& row = known_rows_[{use.buffer, use.layout, use.offset, out.shape == trace_.layout(use).shape && out.contiguous ? none : step.uses[0].layout, step.lanes}];
+    std::optional<Place>& row =
+        known_rows_[{use.buffer, use.layout, use.offset,
+                     out.shape == trace_.layout(use).shape && out.contiguous ? none : step.uses[0].layout, step.lanes}];
     const Buffer& buffer = trace_.buffers[use.buffer];
     if (buffer.writes > (buffer.kind == Buffer::Kind::external ? 0 : 1)) row.reset();
     return row;
@@ -342,7 +345,8 @@ class Assembler {
     const Size m = sums_rows ? 1 : 2, k = 3 - m;  // their dimensions in the loop
     const auto size = [this](Size dim) { return dim == 2 ? outermost_in_row() : loop_->sizes[dim]; };
     const Strided &out = arrays[0], &a = arrays[1], &b = arrays[2];
-    const std::array<Axis, 3> axes{{{size(m), a.steps[m], a.steps[k]}, {size(0), b.steps[k], b.steps[0]}, {size(k), 0, 0}}};
+    const std::array<Axis, 3> axes{
+        {{size(m), a.steps[m], a.steps[k]}, {size(0), b.steps[k], b.steps[0]}, {size(k), 0, 0}}};
     Instruction instruction{.code = Code::product, .dtype = out.dtype, .accumulates = options.accumulate};
     PoolVector<Place> places(arrays.size());
     std::ranges::transform(arrays, places.begin(), &Strided::place);
@@ -351,7 +355,8 @@ class Assembler {
       const Place sum = options.accumulate ? Place{add_temporary(count * element_size(out.dtype))} : out.place;
       places[0] = partial_results({sum, out.dtype}, stage().runs(), count, Reducer::sum);
       if (std::exchange(instruction.accumulates, false)) {
-        totals_.push_back({{.code = Code::row, .dtype = out.dtype, .op = Op::add, .width = count}, {out.place, out.place, sum}});
+        totals_.push_back(
+            {{.code = Code::row, .dtype = out.dtype, .op = Op::add, .width = count}, {out.place, out.place, sum}});
       }
     }
     emit(with_axes(instruction, axes, sums_rows ? 2 : 0), places);

@@ -37,7 +37,8 @@ struct Portion {
   template <class T>
   void multiply(T* out, const T* a, const T* b, const T* bias, bool accumulates) const {
     const Matrix<T> left{a, axes[0].to, axes[0].from}, right{b, axes[1].to, axes[1].from};
-    detail::multiply(Product<T>{size(0), size(1), size(2), left, right, out, size(1), {bias, 0, 1}}.adding(accumulates));
+    detail::multiply(
+        Product<T>{size(0), size(1), size(2), left, right, out, size(1), {bias, 0, 1}}.adding(accumulates));
   }
 };
 
@@ -88,7 +89,8 @@ void Program::run_call(const Instruction& instruction) {
 void Program::run_stage(const Stage& stage) {
   if (stage.rows == stage.tile_rows) return run_tile(stage, 0, nullptr);
   const Size runs = stage.runs();
-  const Size parts = std::clamp<Size>(stage.rows * stage.work / (2 * grain_for(1)), 1, std::min<Size>(runs, get_num_threads()));
+  const Size parts =
+      std::clamp<Size>(stage.rows * stage.work / (2 * grain_for(1)), 1, std::min<Size>(runs, get_num_threads()));
   if (scratches_.numel < parts * scratch_bytes_) scratches_ = Array({parts * scratch_bytes_}, uint8);
   const auto first_tile = [&](Size part) { return std::min(runs * part / parts * stage.tiles_in_run, stage.tiles()); };
   parallel_for(parts, 1, [&](Size begin, Size end) {
@@ -112,7 +114,9 @@ inline std::byte* Program::address(const Instruction& instruction, Id index, con
     }
     visit_lanes(instruction.dtype, [&]<class T>() {
       static constexpr T zero = 0;
-      const auto input = [&](Id i) { return i < instruction.count ? reinterpret_cast<const T*>(address(instruction, i, tile)) : &zero; };
+      const auto input = [&](Id i) {
+        return i < instruction.count ? reinterpret_cast<const T*>(address(instruction, i, tile)) : &zero;
+      };
       const std::array in{input(1), input(2), input(3), input(4)};
       elementwise_loops.of<T>()[instruction.op](reinterpret_cast<T*>(address(instruction, 0, tile)), in.data(),
                                                 instruction.repeated, tile.rows * instruction.width);
@@ -130,7 +134,8 @@ inline std::byte* Program::address(const Instruction& instruction, Id index, con
   const Portion portion{instruction, &axes_[instruction.detail], tile.rows};
   if (instruction.code == Code::move) return portion.move(at(0), at(1), instruction.rank - 1);
   if (instruction.code == Code::reduce) {
-    return reduce_middle(instruction.reducer, instruction.dtype, at(0), at(1), portion.size(0), portion.size(1), portion.size(2));
+    return reduce_middle(instruction.reducer, instruction.dtype, at(0), at(1), portion.size(0), portion.size(1),
+                         portion.size(2));
   }
   // A product that sums over the rows has one output for each run of tiles.
   const bool sums_rows = instruction.row_axis == 2;

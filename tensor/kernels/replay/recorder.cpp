@@ -177,7 +177,8 @@ bool Recorder::add_known(const KernelCall& call) {
   } else if (kernels::accumulate.arguments_in(call) != nullptr && !overlaps_itself(*call.outputs[0])) {
     const Array& total = *call.outputs[0];
     const DType lanes = lane_type(total.dtype, {total, *call.inputs[0]});
-    add({.kind = Step::Kind::map, .op = Op::add, .lanes = lanes}, call.outputs, std::array{read(total), read(*call.inputs[0])});
+    add({.kind = Step::Kind::map, .op = Op::add, .lanes = lanes}, call.outputs,
+        std::array{read(total), read(*call.inputs[0])});
   } else if (kernels::copy.arguments_in(call) != nullptr) {
     add_copy(read(*call.inputs[0]));
   } else if (const auto* filled = kernels::fill.arguments_in(call)) {
@@ -215,7 +216,8 @@ void Recorder::add_opaque(const KernelCall& call) {
   }
   step.has_effects = call.outputs.empty() || !call.generators.empty() || call.kernel == &kernels::locate;
   if (const auto* arguments = kernels::product.arguments_in(call)) step.call->product = std::get<4>(*arguments);
-  if (kernels::batched_product.arguments_in(call) != nullptr && call.outputs[0]->dim() == 2) step.call->product.emplace();
+  if (kernels::batched_product.arguments_in(call) != nullptr && call.outputs[0]->dim() == 2)
+    step.call->product.emplace();
   PoolVector<Use> inputs;
   for (const Array* x : call.inputs) inputs.push_back(read(*x));
   add(std::move(step), call.outputs, inputs);

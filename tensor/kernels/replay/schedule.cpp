@@ -140,7 +140,9 @@ std::optional<StepLoops> loops_of_product(const Loop::Arrays& arrays, const Prod
     std::array<Size, 2> sizes, steps;
   };
   const Array& out = *arrays[0];
-  const auto suits = [&](const Array* x) { return x->dtype == out.dtype && (x->dim() == 2 || x->contiguous) && x->numel > 0; };
+  const auto suits = [&](const Array* x) {
+    return x->dtype == out.dtype && (x->dim() == 2 || x->contiguous) && x->numel > 0;
+  };
   if (out.dtype < float32 || !suits(arrays[1]) || !suits(arrays[2])) return {};
   const Factor a(*arrays[1], options.transpose_a), b(*arrays[2], options.transpose_b);
   const Size m = a.sizes[0], k = a.sizes[1], n = b.sizes[1];

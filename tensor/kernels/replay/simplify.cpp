@@ -157,12 +157,53 @@ void drop_dead_steps(Trace& trace) {
   std::erase_if(trace.steps, [](const Step& step) { return step.uses.empty() && !step.has_effects; });
 }
 
+/// Where a product has one reader, which adds, subtracts or multiplies it, that reader computes it on the way. Each
+/// operation is still rounded, so the bits stay. The scalar tape is quicker without this.
+void merge_products(Trace& trace) {
+  // Further apart, the factors would be kept alive for long.
+  constexpr Id furthest = 8;
+  std::vector<Id> reads(trace.buffers.size()), last_writer(trace.buffers.size(), none);
+  for (const Step& step : trace.steps) {
+    for (const Use& use : step.inputs()) use.is_number() ? void() : void(++reads[use.buffer]);
+  }
+  const auto can_merge = [&](const Step& step, Id index, const Use& use) {
+    const Id maker = use.is_number() ? none : last_writer[use.buffer];
+    if (maker == none || index - maker > furthest || reads[use.buffer] != 1 || trace.buffers[use.buffer].writes != 1)
+      return false;
+    const Step& product = trace.steps[maker];
+    // The step itself must not overwrite a factor either.
+    const auto is_unchanged = [&](const Use& x) {
+      return x.is_number() ||
+             ((last_writer[x.buffer] == none || last_writer[x.buffer] < maker) && x.buffer != step.uses[0].buffer);
+    };
+    return product.kind == Step::Kind::map && product.op == Op::mul && product.lanes == step.lanes &&
+           product.uses[0] == use && trace.layout(use).dtype == step.lanes &&
+           trace.layout(use).shape == trace.layout(step.uses[0]).shape &&
+           std::ranges::all_of(product.inputs(), is_unchanged);
+  };
+  for (Id index = 0; index < trace.steps.size(); ++index) {
+    Step& step = trace.steps[index];
+    const bool suits =
+        step.kind == Step::Kind::map && is_floating_point(step.lanes) && trace.layout(step.uses[0]).numel > 1;
+    for (const std::size_t i : {2, 1}) {
+      const bool commutes = step.op == Op::add || step.op == Op::mul;
+      if (!suits || !(commutes || (step.op == Op::sub && i == 2)) || !can_merge(step, index, step.uses[i])) continue;
+      const Step& product = trace.steps[last_writer[step.uses[i].buffer]];
+      step.uses = {step.uses[0], step.uses[3 - i], product.uses[1], product.uses[2]};
+      step.op = step.op == Op::add ? Op::add_product : step.op == Op::sub ? Op::sub_product : Op::mul3;
+    }
+    for (Id i = 0; i < step.outputs; ++i) last_writer[step.uses[i].buffer] = index;
+  }
+}
+
 }  // namespace
 
 void simplify(Trace& trace) {
   const FloatModeGuard no_traps;
   Simplifier simplifier(trace);
   for (Id i = 0; i < trace.steps.size(); ++i) simplifier.visit(i);
+  drop_dead_steps(trace);
+  merge_products(trace);
   drop_dead_steps(trace);
 }
 

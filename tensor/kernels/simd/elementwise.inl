@@ -72,6 +72,8 @@ HWY_INLINE Pack rsqrt(Pack x) { return 1 / sqrt(x); }
 
 HWY_INLINE Pack div(Pack a, Pack b) { return a / b; }
 HWY_INLINE Pack mul3(Pack a, Pack b, Pack c) { return a * (b * c); }
+HWY_INLINE Pack add_product(Pack a, Pack b, Pack c) { return a + b * c; }
+HWY_INLINE Pack sub_product(Pack a, Pack b, Pack c) { return a - b * c; }
 HWY_INLINE Pack mul4(Pack a, Pack b, Pack c, Pack d) { return a * b * (c * d); }
 HWY_INLINE Pack xlogy(Pack x, Pack y) { return zero_if(hn::AndNot(is_nan(y), equal(x, 0)), x * log(y)); }
 HWY_INLINE Pack nan_to_num(Pack x, Pack nan, Pack high, Pack low) {

@@ -16,7 +16,8 @@ HWY_INLINE void convert_eight(To* to, const From* from) {
   if constexpr (sizeof(From) == 1) {
     const hn::CappedTag<To, 8> floats;
     const hn::RebindToSigned<decltype(floats)> words;
-    const auto bytes = hn::LoadU(hn::Rebind<std::uint8_t, decltype(floats)>(), reinterpret_cast<const std::uint8_t*>(from));
+    const auto bytes =
+        hn::LoadU(hn::Rebind<std::uint8_t, decltype(floats)>(), reinterpret_cast<const std::uint8_t*>(from));
     hn::StoreU(hn::ConvertTo(floats, hn::PromoteTo(words, bytes)), floats, to);
   } else if constexpr (std::same_as<To, float>) {
     using Narrow = std::conditional_t<std::same_as<From, Half>, hwy::float16_t, hwy::bfloat16_t>;
