@@ -9,6 +9,7 @@ option(XGRAD_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(XGRAD_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(XGRAD_BUILD_BENCH "Build the benchmarks" OFF)
 option(XGRAD_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
+option(XGRAD_UNITY "Compile the sources of a folder as one unit, which more than halves a clean build" ON)
 option(XGRAD_PRECOMPILE "Precompile headers, which speeds up a clean build and defeats ccache" OFF)
 option(XGRAD_WERROR "Treat warnings in xgrad's own code as errors" OFF)
 

@@ -13,6 +13,7 @@ dependencies:
   - openblas
   - libhwy
   - fmt
+  - fast_float
   - cli11
   - nlohmann_json
   - libutf8proc

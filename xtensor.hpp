@@ -30,17 +30,17 @@ auto xtensor_view(const char* op, const Tensor& x) {
 
 /// Whether it is an `xt::xarray` or an `xt::xtensor`, which own their elements, as adaptors and views do not.
 template <class T>
-constexpr bool owns_elements = false;
+inline constexpr bool owns_elements = false;
 template <class Storage, xt::layout_type layout, class Sizes, class Tag>
-constexpr bool owns_elements<xt::xarray_container<Storage, layout, Sizes, Tag>> = true;
+inline constexpr bool owns_elements<xt::xarray_container<Storage, layout, Sizes, Tag>> = true;
 template <class Storage, std::size_t rank, xt::layout_type layout, class Tag>
-constexpr bool owns_elements<xt::xtensor_container<Storage, rank, layout, Tag>> = true;
+inline constexpr bool owns_elements<xt::xtensor_container<Storage, rank, layout, Tag>> = true;
 
 template <class Strided>
-Tensor tensor_on(Strided& source, std::shared_ptr<void> owner) {
+Tensor tensor_on(Strided& source, const std::shared_ptr<void>& owner) {
   const std::vector<std::size_t> shape(source.shape().begin(), source.shape().end());
   const std::vector<std::ptrdiff_t> strides(source.strides().begin(), source.strides().end());
-  return from_blob(source.data() + source.data_offset(), shape, {.strides = strides, .owner = std::move(owner)});
+  return from_blob(source.data() + source.data_offset(), shape, {.strides = strides, .owner = owner});
 }
 
 }  // namespace detail

@@ -160,7 +160,8 @@ class Tensor {
   Tensor reshape_as(const Tensor& other) const { return reshape(other.shape()); }
   Tensor expand_as(const Tensor& other) const { return expand(other.shape()); }
   Tensor type_as(const Tensor& other) const { return to(other.dtype()); }
-  /// `zeros`, `ones` and `full` in this tensor's dtype.
+  /// `empty`, `zeros`, `ones` and `full` in this tensor's dtype.
+  Tensor new_empty(const Shape& shape) const;
   Tensor new_zeros(const Shape& shape) const { return new_full(shape, 0); }
   Tensor new_ones(const Shape& shape) const { return new_full(shape, 1); }
   Tensor new_full(const Shape& shape, Scalar value) const;
@@ -190,6 +191,8 @@ class Tensor {
   Tensor uniform_(double from = 0, double to = 1, const GeneratorOptions& options = {}) const;
   /// Fills it with normally distributed numbers.
   Tensor normal_(double mean = 0, double std = 1, const GeneratorOptions& options = {}) const;
+  /// Fills it with 1 at the probability `p`, and otherwise 0. Like dropout, it does not draw as PyTorch does.
+  Tensor bernoulli_(double p = 0.5, const GeneratorOptions& options = {}) const;
   /// `add_`, `sub_`, `mul_` and `div_`.
   Tensor operator+=(Operand other) const { return add_(other); }
   Tensor operator-=(Operand other) const { return sub_(other); }

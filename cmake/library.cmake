@@ -17,6 +17,18 @@ function(xgrad_own_code target)
   target_compile_options(${target} PRIVATE -Wall -Wextra $<$<BOOL:${XGRAD_WERROR}>:-Werror>)
 endfunction()
 
+# Most of a small file's time goes into the standard library's templates, which a folder's files can share. So no two
+# files of a folder may give a private name to different things.
+function(xgrad_unite target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${XGRAD_UNITY} UNITY_BUILD_MODE GROUP)
+  foreach(path IN LISTS ARGN)
+    cmake_path(GET path PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${path} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # Without this flag GCC makes xtensor before 0.26 compute wrong shapes in C++20, silently.
 set(XGRAD_XTENSOR_FLAGS "")
 if(xtensor_VERSION VERSION_LESS 0.26)
@@ -25,6 +37,11 @@ endif()
 
 list(TRANSFORM XGRAD_MODULES APPEND /*.cpp OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+add_library(xgrad ${sources})
+xgrad_unite(xgrad ${sources})
+# These have flags of their own, or bring large headers that the rest of their folder does not need.
+set_source_files_properties(optim/algorithms/rules.cpp tensor/simd.cpp tensor/array.cpp tensor/kernels/cpu/decompose.cpp
+                            tensor/kernels/cpu/multiply.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Each family of loops is compiled once for every SIMD target, by a unit of its own.
 file(GLOB families CONFIGURE_DEPENDS tensor/kernels/simd/*.inl)
@@ -51,12 +68,11 @@ foreach(path IN LISTS families)
     endif()
   endforeach()
   configure_file(tensor/kernels/simd/each_target.cpp.in ${XGRAD_INCLUDE_TREE}/kernels/${family}.cpp @ONLY)
-  list(APPEND sources ${XGRAD_INCLUDE_TREE}/kernels/${family}.cpp)
+  target_sources(xgrad PRIVATE ${XGRAD_INCLUDE_TREE}/kernels/${family}.cpp)
   set_source_files_properties(${XGRAD_INCLUDE_TREE}/kernels/${family}.cpp
                               PROPERTIES COMPILE_OPTIONS "${XGRAD_KERNEL_FLAGS}" SKIP_PRECOMPILE_HEADERS ON)
 endforeach()
 
-add_library(xgrad ${sources})
 add_library(xgrad::xgrad ALIAS xgrad)
 xgrad_own_code(xgrad)
 set_target_properties(xgrad PROPERTIES POSITION_INDEPENDENT_CODE ON VERSION ${PROJECT_VERSION}
@@ -73,7 +89,8 @@ endif()
 set_source_files_properties(tensor/simd.cpp PROPERTIES COMPILE_DEFINITIONS XGRAD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(xgrad PRIVATE
   $<BUILD_INTERFACE:xtensor> $<BUILD_INTERFACE:xtensor-blas> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
-  $<BUILD_INTERFACE:CLI11::CLI11> hwy::hwy fmt::fmt PkgConfig::xgrad_openblas PkgConfig::xgrad_libzip ZLIB::ZLIB
+  $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:FastFloat::fast_float>
+  hwy::hwy fmt::fmt xgrad::openblas PkgConfig::xgrad_libzip ZLIB::ZLIB
   PkgConfig::xgrad_libutf8proc Iconv::Iconv Threads::Threads ${CMAKE_DL_LIBS})
 if(XGRAD_PRECOMPILE)
   target_precompile_headers(xgrad PRIVATE <algorithm> <cmath> <xgrad/autograd/autograd.hpp> <xgrad/autograd/record.hpp>

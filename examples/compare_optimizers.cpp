@@ -105,6 +105,7 @@ int main(int argc, char** argv) try {
   std::vector<train::Curve> by_step, by_time, by_rate;
   for (const std::vector<train::Recipe>& recipes : sweeps) {
     std::vector<Trial> trials;
+    trials.reserve(recipes.size());
     for (const train::Recipe& each : recipes) trials.push_back(run_trial(each, data, test));
     std::ranges::sort(trials, {}, &Trial::rate);
     const std::string& name = recipes[0].optimizer;

@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <xgrad/xgrad.hpp>
 
+#include "support/dots.hpp"
 #include "support/table_flags.hpp"
 
 namespace xg = xgrad;
@@ -108,12 +109,6 @@ Tensor read_points(const xg::io::Table& table, const std::vector<std::string>& c
   return rows[rows.select(1, 0).argsort()];
 }
 
-/// Each point as a dash, with a gap after it.
-xg::train::Curve dashes(const Tensor& x, const Tensor& y) {
-  const Tensor ends = xg::tensor({-1.0, 1.0, NAN}) * (x[-1] - x[0]) / 300;
-  return {"data", y.repeat_interleave(3).to_vector<double>(), (x.unsqueeze(1) + ends).to_vector<double>()};
-}
-
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -154,9 +149,10 @@ int main(int argc, char** argv) try {
               static_cast<int>(x.numel()), fit.message.c_str());
 
   const Tensor grid = xg::linspace(outline.left, outline.right, 400, {.dtype = xg::float64});
-  xg::train::save_plot(plot,
-                       {dashes(x, y), {"fit", model->curve(grid, fit.x).to_vector<double>(), grid.to_vector<double>()}},
-                       {.title = model->formula, .xlabel = x_name, .ylabel = y_name});
+  xg::train::save_plot(
+      plot,
+      {example::dots("data", x, y), {"fit", model->curve(grid, fit.x).to_vector<double>(), grid.to_vector<double>()}},
+      {.title = model->formula, .xlabel = x_name, .ylabel = y_name});
   if (!fit.success) throw xg::Error("see " + plot + ", and try another --model or --start");
 
   const Tensor errors = fit.covariance({.absolute_sigma = weighted}).diagonal().sqrt();

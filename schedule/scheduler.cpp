@@ -5,7 +5,6 @@
 #include <xgrad/schedule/scheduler.hpp>
 
 namespace xgrad::schedule {
-namespace {
 
 using detail::fail;
 using optim::ParamGroup;
@@ -65,8 +64,6 @@ struct PlannedTrack {
   Track track;
 };
 using PlannedTracks = detail::PoolVector<PlannedTrack>;
-
-}  // namespace
 
 struct Scheduler::Binding final : detail::GroupListener {
   Binding(const optim::Optimizer& optimizer, Schedule function, std::string name)

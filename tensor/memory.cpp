@@ -1,4 +1,3 @@
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,11 +7,8 @@
 #include <mutex>
 #include <xgrad/tensor/internal/fail.hpp>
 #include <xgrad/tensor/internal/locks.hpp>
+#include <xgrad/tensor/internal/platform.hpp>
 #include <xgrad/tensor/memory.hpp>
-
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
 
 #if defined(__SANITIZE_ADDRESS__)
 #define XGRAD_ADDRESS_SANITIZER
@@ -169,19 +165,12 @@ class LargeBlocks {
     return block;
   }
 
-  void* create(std::size_t bytes, [[maybe_unused]] std::size_t wanted) const {
+  void* create(std::size_t bytes, std::size_t wanted) const {
     // Arrays that are read side by side should not all start at the same place in a page: they would share cache sets.
     const std::size_t offset = alignment * (1 + clock_ * 13 % 64);
     auto* start = static_cast<std::byte*>(system_allocate(bytes + offset));
     if (start == nullptr) return nullptr;
-#ifdef MADV_HUGEPAGE
-    constexpr std::size_t huge_page = std::size_t{2} << 20;
-    // Only within what is wanted: a huge page that reached past that would be resident as a whole.
-    if (wanted >= 2 * huge_page) {
-      const std::size_t skip = -reinterpret_cast<std::uintptr_t>(start) % huge_page;
-      madvise(start + skip, (wanted - skip) / huge_page * huge_page, MADV_HUGEPAGE);
-    }
-#endif
+    detail::prefer_huge_pages(start, wanted);
     header(start + offset) = {start, static_cast<std::int64_t>(bytes)};
     return start + offset;
   }
@@ -228,9 +217,7 @@ void empty_cache() {
   small_blocks.clear();
   if (pooling && small_blocks.opened && !thread_has_ended) small_blocks.room = SmallBlocks::capacity;
   large_blocks().clear();
-#ifdef __GLIBC__
-  malloc_trim(0);  // `free` alone keeps what lies between blocks that are in use
-#endif
+  detail::trim_heap();
 }
 
 MemoryStats memory_stats() { return large_blocks().stats(); }

@@ -10,10 +10,10 @@
 #include <mutex>
 #include <thread>
 #include <utility>
-#include <xgrad/tensor/internal/cpu_count.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
 #include <xgrad/tensor/internal/float_mode.hpp>
 #include <xgrad/tensor/internal/locks.hpp>
+#include <xgrad/tensor/internal/platform.hpp>
 #include <xgrad/tensor/threads.hpp>
 
 namespace xgrad {

@@ -1,15 +1,17 @@
 # shellcheck shell=bash disable=SC2154 # ./dev sets $root and $environments
 # The slower checks: ./dev check NAME
 
-# Wrong arguments and seeded sequences of calls, under the address and undefined-behaviour sanitizers.
+# Wrong arguments, seeded sequences of calls and compiled functions, under the address and undefined-behaviour sanitizers.
 check_stress() {
   build sanitize test_nn
-  run_tests sanitize --tests-regex '^nn:(stress|seeded sequences)'
+  run_tests sanitize --tests-regex '^nn:(stress|seeded sequences|compile)'
 }
 
-# Each public header compiles alone, without warnings.
+# Each public header compiles alone, without warnings. So does each source, which the build joins with its neighbours.
 check_headers() {
   need "${build_needs[@]}"
+  cmake -S "$root" --preset release -B "$root/build/apart" -DXGRAD_UNITY=OFF -DCMAKE_CXX_FLAGS_RELEASE=-O0
+  cmake --build "$root/build/apart" --target xgrad
   configure release
   git -C "$root" ls-files '*.hpp' | grep -vE '^(tests|examples|bench)/|/(internal|kernels)/' |
     xargs -P "$CMAKE_BUILD_PARALLEL_LEVEL" -I '{}' g++ -std=c++20 -fno-new-ttp-matching -Wall -Wextra -Wpedantic -Werror \

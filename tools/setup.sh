@@ -1,29 +1,32 @@
 # shellcheck shell=bash
-# Installs what the commands of ./dev need, when it is missing.
+# Installs what the commands of ./dev need, when it is missing. These scripts keep to bash 3.2, which macOS has.
 
 # Each need is "PACKAGE" or "PACKAGE:PROGRAM". The second is met by that program, wherever it came from.
 # shellcheck disable=SC2034 # ./dev reads these
 {
   build_needs=(g++:c++ make:make cmake:cmake ninja-build:ninja ccache:ccache pkg-config:pkg-config git:git
     libxtensor-dev libxtensor-blas-dev libopenblas-dev libhwy-dev libfmt-dev libcli11-dev nlohmann-json3-dev
-    libutf8proc-dev libzip-dev zlib1g-dev catch2 libopenmpi-dev)
+    libfast-float-dev libutf8proc-dev libzip-dev zlib1g-dev catch2 libopenmpi-dev)
   host_needs=(libopenblas0-serial libopenblas0-openmp)
   data_needs=(dataset-fashion-mnist)
   clang_needs=(clang:clang++ libclang-rt-dev llvm:llvm-symbolizer)
+  libcxx_needs=(clang-19:clang++-19 libc++-19-dev libc++abi-19-dev)
   lint_needs=(clang:clang++ clang-tidy:clang-tidy clang-format:clang-format shellcheck:shellcheck python3:python3)
 }
 
 # Conda environments. PyTorch serves the interop tests and the benchmarks; TensorBoard cannot share its environment.
 # JAX is a peer in the benchmark of models alone, which installs it.
 environments=${XGRAD_ENVIRONMENTS:-${XDG_CACHE_HOME:-$HOME/.cache}/xgrad}
-declare -A environment_packages=(
-  [python]="pytorch-cpu=2.14.1 numpy safetensors ruff=0.16 mypy=1.20"
-  [jax]="jax=0.10.2 jaxlib=*=cpu* optax=0.2.8"
-  [scipy]="scipy=1.18"
-  [timm]="pytorch-cpu timm=1.0.27"
-  [ports]="pytorch-cpu=2.13 torchvision=0.28 transformers=5.17 peft=0.18"
-  [tensorboard]="tensorboard=2.20 setuptools"
-)
+packages_of() {
+  case $1 in
+    python) echo "pytorch-cpu=2.14.1 numpy safetensors ruff=0.16 mypy=1.20" ;;
+    jax) echo "jax=0.10.2 jaxlib=*=cpu* optax=0.2.8" ;;
+    scipy) echo "scipy=1.18" ;;
+    timm) echo "pytorch-cpu timm=1.0.27" ;;
+    ports) echo "pytorch-cpu=2.13 torchvision=0.28 transformers=5.17 peft=0.18" ;;
+    tensorboard) echo "tensorboard=2.20 setuptools" ;;
+  esac
+}
 
 die() {
   echo "dev: $*" >&2
@@ -71,7 +74,7 @@ conda_create() {
 need_environment() {
   local packages
   have_environment "$1" && return 0
-  read -ra packages <<<"${environment_packages[$1]}"
+  read -ra packages <<<"$(packages_of "$1")"
   echo "dev: installing ${packages[*]} from conda-forge into $environments/$1"
   conda_create --prefix "$environments/$1" "${packages[@]}"
 }

@@ -19,6 +19,22 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 
 
+def is_program(file: Path) -> bool:
+    return re.search(r"^int main\(", file.read_text(), re.MULTILINE) is not None
+
+
+def inclusion(file: Path, number: int) -> str:
+    """The lines that include a file. A program goes into a namespace of its own, after the headers that it includes."""
+    if not is_program(file):
+        return f'#include "{file}"\n'
+    text = file.read_text()
+    headers = re.findall(r"^#include (<.*>)", text, re.MULTILINE)
+    headers += [f'"{file.parent / name}"' for name in re.findall(r'^#include "(.*\.hpp)"', text, re.MULTILINE)]
+    shared = "namespace bench { using namespace ::bench; }" if "namespace bench {" in text else ""
+    lines = [f"#include {header}" for header in headers] + [f"namespace program{number} {{ {shared}"]
+    return "\n".join([*lines, f'#include "{file}"', "}\n"])
+
+
 @dataclass
 class Unit:
     """Files that are checked together."""
@@ -29,9 +45,13 @@ class Unit:
     def run(self, *command: str) -> subprocess.CompletedProcess[str]:
         """Runs `command SOURCE -- FLAGS` on one source that includes all the files."""
         with tempfile.NamedTemporaryFile("w", suffix=".cpp") as source:
-            source.writelines(f'#include "{file}"\n' for file in self.files)
+            is_alone = len(self.files) == 1
+            lines = (f'#include "{file}"\n' if is_alone else inclusion(file, i) for i, file in enumerate(self.files))
+            source.writelines(lines)
             source.flush()
             arguments = [*command, f"--config-file={ROOT / '.clang-tidy'}", source.name, "--", *self.flags]
+            if not is_alone and any(map(is_program, self.files)):
+                arguments.append("-Wno-return-type")  # only the real `main` may leave out its `return`
             return subprocess.run(arguments, capture_output=True, text=True, check=False)
 
 
@@ -57,7 +77,7 @@ def plan(build: Path, wanted: list[Path]) -> list[Unit]:
         # A header, or a source outside the build, takes the flags of the source nearest to it.
         nearest = file if file in flags else max(flags, key=lambda source: len(os.path.commonpath([source, file])))
         parts = file.relative_to(ROOT).parts
-        alone = build in file.parents or re.search(r"^int main\(", file.read_text(), re.MULTILINE)
+        alone = build in file.parents or (parts[0] == "tests" and is_program(file))
         folder = str(file) if alone else "/".join(parts[: 2 if parts[0] == "tests" else 1])
         groups[folder, flags[nearest]].append(file)
     units = [Unit(key[1], sorted(files)) for key, files in groups.items()]

@@ -1,6 +1,5 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <charconv>
 #include <iostream>
 #include <nlohmann/json.hpp>
 #include <xgrad/io/internal/text.hpp>
@@ -37,9 +36,9 @@ void parse(const char* name, std::string_view text, double& value) {
     }
     digits[comma] = '.';
   }
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-  if (error != std::errc() || end != digits.data() + digits.size())
-    fail("Recipe: {} must be a number, but is '{}'", name, text);
+  const std::optional<double> number = detail::parse_double(digits);
+  if (!number) fail("Recipe: {} must be a number, but is '{}'", name, text);
+  value = *number;
 }
 
 void parse(const char* name, std::string_view text, std::int64_t& value) {

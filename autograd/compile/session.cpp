@@ -228,8 +228,9 @@ void Session::note_conditions() {
   stand_ins_.clear();
   for (replay::Capture& capture : recorder_->captures) {
     const CaptureState& state = capture.storage->capture;
-    recording_.writes_outside_ |= is_written(capture.buffer);
-    recording_.captures_.push_back({std::move(capture), state.replacements, state.leaves, is_written(capture.buffer)});
+    const bool written = is_written(capture.buffer);
+    recording_.writes_outside_ |= written;
+    recording_.captures_.push_back({std::move(capture), state.replacements, state.leaves, written});
   }
   // A module that is gone was a local of the function's.
   std::erase_if(recording_.settings_, [](const auto& entry) { return entry.first->value == Setting::Cell::gone; });

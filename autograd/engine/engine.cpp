@@ -373,7 +373,7 @@ class Engine {
   PoolVector<std::pair<std::size_t, Tensor>> to_convert_;
 };
 
-void accumulate_gradients(LeafGradients gradients) {
+void accumulate_gradients(LeafGradients&& gradients) {
   FinalCallbacks callbacks;
   Engine engine("backward", /*create_graph=*/false, {});
   for (auto& [leaf, gradient] : gradients) engine.add(impl(leaf), std::move(gradient));

@@ -29,7 +29,7 @@ struct LeafGradient {
 using LeafGradients = PoolVector<LeafGradient>;
 
 /// The end of a backward pass: runs the leaves' hooks, and adds to their gradients.
-void accumulate_gradients(LeafGradients gradients);
+void accumulate_gradients(LeafGradients&& gradients);
 
 /// What a call has made, whether it ran or was replayed. The leaves get their part only once all has gone well.
 struct Outcome {

@@ -88,7 +88,7 @@ class Einsum {
     return dots == Labels::npos ? text : text.insert(dots, ellipsis_labels.substr(ellipsis_labels.size() - rank));
   }
 
-  void add_operand(std::size_t place, Tensor x, const std::string& text) {
+  void add_operand(std::size_t place, const Tensor& x, const std::string& text) {
     const std::int64_t letters = std::ssize(parse(text, 0));
     Labels labels = parse(text, std::max<std::int64_t>(array("einsum", x).dim() - letters, 0));
     if (std::ssize(labels) != x.dim()) fail("einsum: '{}' does not fit operand {} of shape {}", text, place, x.shape());

@@ -82,6 +82,7 @@ Tensor tensor(const Literal& values, const TensorOptions& options) {
                        {dtype, options.requires_grad});
 }
 
+Tensor Tensor::new_empty(const Shape& shape) const { return empty(shape, {.dtype = dtype()}); }
 Tensor Tensor::new_full(const Shape& shape, Scalar value) const { return full(shape, value, {.dtype = dtype()}); }
 
 Tensor detail::from_elements(const void* data, DType dtype, std::size_t count, const Shape& shape,

@@ -11,6 +11,14 @@ Tensor matmul(const Tensor& a, const Tensor& b);
 Tensor mm(const Tensor& a, const Tensor& b);
 /// `matmul` that takes only two batches of as many matrices.
 Tensor bmm(const Tensor& a, const Tensor& b);
+/// The keyword arguments of `addmm` and `baddbmm`.
+struct AddmmOptions {
+  Scalar beta = 1;
+  Scalar alpha = 1;
+};
+/// `beta * x + alpha * mm(a, b)`, and the same with `bmm`. If `beta` is 0, a NaN in `x` does not count.
+Tensor addmm(const Tensor& x, const Tensor& a, const Tensor& b, const AddmmOptions& options = {});
+Tensor baddbmm(const Tensor& x, const Tensor& a, const Tensor& b, const AddmmOptions& options = {});
 /// `matmul` that takes only a matrix and a vector.
 Tensor mv(const Tensor& a, const Tensor& b);
 /// `matmul` that takes only two vectors.

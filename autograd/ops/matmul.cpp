@@ -1,3 +1,4 @@
+#include <xgrad/autograd/factories.hpp>
 #include <xgrad/autograd/internal/fused.hpp>
 #include <xgrad/tensor/kernels/product.hpp>
 
@@ -16,6 +17,16 @@ Shape leading(const Shape& shape, std::int64_t dropped) {
 /// `a b`, laid out by columns if asked, so that the gradient of a transposed weight needs no copy.
 Tensor product_like(const Tensor& a, const Tensor& b, bool by_columns) {
   return by_columns ? matmul(b.transpose(-1, -2), a.transpose(-1, -2)).transpose(-1, -2) : matmul(a, b);
+}
+
+Tensor add_scaled(const char* op, const Tensor& x, const Tensor& product, const AddmmOptions& options) {
+  if (array(op, x).dtype != product.dtype())
+    fail("{}: the input is {}, but the product is {}", op, x.dtype(), product.dtype());
+  const Tensor addend = x.expand(product.shape());
+  const auto scaled = [](const Tensor& term, Scalar factor) { return factor.real() == 1 ? term : term * factor; };
+  // Through `where`, the input still gets a gradient of zeros.
+  return scaled(product, options.alpha) +
+         (options.beta.real() == 0 ? where(tensor(false), x, 0) : scaled(addend, options.beta));
 }
 
 bool is_by_columns(const Tensor& x) { return x.strides()[-2] == 1 && x.strides()[-1] > 1; }
@@ -119,6 +130,14 @@ Tensor bmm(const Tensor& a, const Tensor& b) {
   check_ranks("bmm", a, 3, b, 3);
   if (a.size(0) != b.size(0)) fail("bmm: the batches of {} and {} differ in size", a.shape(), b.shape());
   return matmul(a, b);
+}
+
+Tensor addmm(const Tensor& x, const Tensor& a, const Tensor& b, const AddmmOptions& options) {
+  return add_scaled("addmm", x, mm(a, b), options);
+}
+
+Tensor baddbmm(const Tensor& x, const Tensor& a, const Tensor& b, const AddmmOptions& options) {
+  return add_scaled("baddbmm", x, bmm(a, b), options);
 }
 
 Tensor mv(const Tensor& a, const Tensor& b) {

@@ -108,6 +108,11 @@ Tensor Tensor::uniform_(double from, double to, const GeneratorOptions& options)
                 [&](const Shape& sizes, bool) { return uniform(sizes, dtype(), from, to, options.generator); });
 }
 
+Tensor Tensor::bernoulli_(double p, const GeneratorOptions& options) const {
+  if (!(p >= 0 && p <= 1)) fail("bernoulli_: the probability {} is out of range [0, 1]", p);
+  return copy_(uniform(array("bernoulli_", *this).shape, float64, 0, 1, options.generator) < p);
+}
+
 Tensor Tensor::normal_(double mean, double std, const GeneratorOptions& options) const {
   if (!(std >= 0)) fail("normal_: std {} is out of range [0, inf)", std);
   return redraw("normal_", *this, [&](const Shape& sizes, bool) {

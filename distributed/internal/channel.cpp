@@ -1,7 +1,4 @@
-#include <sched.h>
-
 #include <algorithm>
-#include <bitset>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -9,6 +6,7 @@
 #include <sstream>
 #include <xgrad/distributed/internal/channel.hpp>
 #include <xgrad/optim/internal/core.hpp>
+#include <xgrad/tensor/internal/platform.hpp>
 #include <xgrad/tensor/kernels/elementwise.hpp>
 #include <xgrad/tensor/kernels/replay/recorder.hpp>
 
@@ -117,22 +115,15 @@ void Channel::close(bool failing) noexcept {
 }
 
 int Channel::count_neighbours() const {
-  using Cpus = std::bitset<1024>;
-  Cpus mine = ~Cpus();
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) {
-    for (std::size_t cpu = 0; cpu < mine.size(); ++cpu) mine[cpu] = CPU_ISSET(cpu, &allowed) != 0;
-  }
-#endif
+  const CpuSet mine = allowed_cpus();
   MPI_Comm machine = MPI_COMM_NULL;
   check(MPI_Comm_split_type(communicator_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine), "MPI_Comm_split_type");
   int count = 0;
   MPI_Comm_size(machine, &count);
-  std::vector<Cpus> all(count);
-  check(MPI_Allgather(&mine, sizeof(Cpus), MPI_BYTE, all.data(), sizeof(Cpus), MPI_BYTE, machine), "MPI_Allgather");
+  std::vector<CpuSet> all(count);
+  check(MPI_Allgather(&mine, sizeof(CpuSet), MPI_BYTE, all.data(), sizeof(CpuSet), MPI_BYTE, machine), "MPI_Allgather");
   MPI_Comm_free(&machine);
-  return static_cast<int>(std::ranges::count_if(all, [&](const Cpus& other) { return (mine & other).any(); }));
+  return static_cast<int>(std::ranges::count_if(all, [&](const CpuSet& other) { return (mine & other).any(); }));
 }
 
 void Channel::agree(const std::string& account) const {

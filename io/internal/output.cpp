@@ -7,6 +7,7 @@
 #include <fstream>
 #include <xgrad/io/internal/output.hpp>
 #include <xgrad/tensor/internal/fail.hpp>
+#include <xgrad/tensor/internal/platform.hpp>
 
 namespace xgrad::detail {
 namespace {
@@ -89,14 +90,10 @@ class PartialFile final : public std::streambuf {
       bytes.remove_prefix(count);
       at_ += count;
       size_ = std::max(size_, at_);
-#ifdef __linux__
-      // Two hints, which may fail. Room that is claimed in one piece fills faster; and a disk that works while we do
-      // leaves `fsync` little to wait for.
       for (; sent_ + stretch_bytes <= at_; sent_ += stretch_bytes) {
-        ::fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, sent_ + stretch_bytes, 2 * stretch_bytes);
-        if (durable_) ::sync_file_range(descriptor_, sent_, stretch_bytes, SYNC_FILE_RANGE_WRITE);
+        reserve_file_space(descriptor_, sent_ + stretch_bytes, 2 * stretch_bytes);
+        if (durable_) start_writing_to_disk(descriptor_, sent_, stretch_bytes);
       }
-#endif
     }
   }
 

@@ -1,8 +1,10 @@
+#include <fast_float/fast_float.h>
 #include <iconv.h>
 #include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <xgrad/io/internal/input.hpp>
 #include <xgrad/io/internal/text.hpp>
 
@@ -118,6 +120,14 @@ std::string fold_case(std::string_view text) {
     }
   }
   return folded;
+}
+
+std::optional<double> parse_double(std::string_view text) {
+  double value = 0;
+  const char* end = text.data() + text.size();
+  if (text.empty() || fast_float::from_chars(text.data(), end, value).ptr != end) return {};
+  if (std::isinf(value) && text.find_first_of("iI") == std::string_view::npos) return {};
+  return value;
 }
 
 std::string excerpt(std::string_view text) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,9 @@ std::string read_text(const std::string& path);
 std::string_view trim(std::string_view text);
 /// A form for comparing: in lower case, with accents apart from their letters, and full-width letters as ASCII.
 std::string fold_case(std::string_view text);
+/// The number that all of `text` spells in C's decimal notation; none if it is anything else, or too large for a
+/// double.
+std::optional<double> parse_double(std::string_view text);
 /// Text from a file, made fit for a message: in quotes, short and printable.
 std::string excerpt(std::string_view text);
 

@@ -53,6 +53,7 @@ StateLayout LBFGS::layout(const ParamGroup& /*group*/, const Tensor& /*param*/) 
 
 Tensor LBFGS::take_step(const Closure& closure) {
   return detail::FlatStep::take("LBFGS", *this, closure, [this](detail::FlatStep& step, const ParamGroup& group) {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the closure may drop the group
     const Options o = group.as<Options>();
     const std::int64_t max_eval = o.max_eval.value_or(o.max_iter * 5 / 4);
     LinePoint here = step.start();

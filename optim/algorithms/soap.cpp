@@ -140,7 +140,7 @@ void SOAP::update(const std::vector<Update>& updates) {
     if (step % o.precondition_frequency != 0) continue;
 
     if (step > 0) refreshes.push_back({state, rotated, rotated.out_of_basis(state[0]), correction(o, step)});
-    for (std::size_t dim = 0; dim < rotated.factors.size(); ++dim) {
+    for (std::size_t dim = 0; dim < rotated.factors.size(); ++dim) {  // NOLINT(modernize-loop-convert): `dim` is used
       const Factor& factor = rotated.factors[dim];
       if (!factor.gram.defined()) continue;
       if (step == 0) {

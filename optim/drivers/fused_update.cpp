@@ -4,6 +4,7 @@
 #include <xgrad/optim/internal/fused_update.hpp>
 #include <xgrad/tensor/internal/convert.hpp>
 #include <xgrad/tensor/internal/dims.hpp>
+#include <xgrad/tensor/internal/prefetch.hpp>
 #include <xgrad/tensor/kernels/elementwise.hpp>
 #include <xgrad/tensor/kernels/replay/recorder.hpp>
 #include <xgrad/tensor/threads.hpp>
@@ -20,6 +21,16 @@ void count_writes(std::span<const RuleTask> tasks) {
   }
 }
 
+/// Fetches one row of each operand. The rules for sparse gradients have at most two buffers.
+void prefetch_operands(const RuleOperands& in, std::int64_t row, std::int64_t length) {
+  prefetch_row(in.param, row, length * element_size(in.dtype));
+  prefetch_row(in.grad, row, length * element_size(in.dtype));
+  if (in.buffers == nullptr) return;
+  for (const void* state : {in.buffers[0], in.buffers[1], static_cast<void*>(in.master)}) {
+    if (state != nullptr) prefetch_row(state, row, length * element_size(compute_type(in.dtype)));
+  }
+}
+
 /// Runs a range of a task's elements, which count as if its rows lay side by side.
 double run_elements(const RuleTask& task, std::int64_t from, std::int64_t to) {
   if (task.rows == nullptr) return task.kernel(task.rule, task.operands, from, to);
@@ -28,6 +39,8 @@ double run_elements(const RuleTask& task, std::int64_t from, std::int64_t to) {
   while (from < to) {
     const std::int64_t length = task.numel / std::ssize(rows);
     const std::int64_t first = from / length;
+    constexpr std::int64_t rows_ahead = 4;
+    if (first + rows_ahead < std::ssize(rows)) prefetch_operands(task.operands, rows[first + rows_ahead], length);
     // Neighbouring rows take one call.
     std::int64_t next = first + 1;
     while (next * length < to && rows[next] == rows[next - 1] + 1) ++next;

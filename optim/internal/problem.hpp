@@ -45,7 +45,7 @@ Stop solve(auto& solver) {
 class FitProblem {
  public:
   using Function = std::function<Tensor(const Tensor&)>;
-  FitProblem(const char* op, const Function& function, const Tensor& start, const Tensor& lower, const Tensor& upper);
+  FitProblem(const char* op, const Function& function, const Tensor& x, const Tensor& low, const Tensor& high);
 
   /// The nearest point within the bounds that the function's dtype can hold.
   Tensor project(const Tensor& x) const { return x.to(dtype_).to(float64).maximum(lower).minimum(upper); }

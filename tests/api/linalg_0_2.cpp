@@ -58,6 +58,9 @@ TEST_CASE("the names of the array functions") {
   const Tensor v = xg::tensor({1.0, 2.0, 4.0}), a = v.outer(v), index = xg::tensor({2, 0, 0});
   SAME(xg::einsum("i,j", {v, v}), xg::tensordot(v, v, 0));
   SAME(xg::tensordot(a, v, {1}, {0}), v * xg::trace(a));
+  SAME(xg::addmm(a, a, a, xg::AddmmOptions{.beta = 0, .alpha = 2}), 2 * a.mm(a));
+  SAME(xg::baddbmm(v, a.unsqueeze(0), a.unsqueeze(0))[0], v + a.mm(a));
+  SAME(v.new_empty({3}).bernoulli_(1), xg::ones({3}));
   SAME(xg::kron(v, v), xg::mT(a).flatten());
   SAME(xg::movedim(a, 0, 1), a.movedim(1, 0).mT());
   SAME(xg::diag_embed(v).trace(), v.diag_embed().sum());

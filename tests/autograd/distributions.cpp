@@ -37,14 +37,14 @@ const std::map<std::string, Pointer (*)(const Tensor&, const Tensor&)> kinds = {
     {"scale_tril", KIND(MultivariateNormal(b, {.scale_tril = matrix(a).tril()}))},
     {"Independent", KIND(Independent(Laplace(a, b), 1))}};
 
-const xg::TensorOptions variable{.dtype = xg::float64, .requires_grad = true};
+const xg::TensorOptions tracked{.dtype = xg::float64, .requires_grad = true};
 
 }  // namespace
 
 TEST_CASE("distributions match PyTorch in draws, densities, moments and gradients") {
   const xg::State recorded = test::read_json("autograd/reference/distributions.json");
-  const Tensor a = tensor({{0.4, 1.5, 3.0}, {30.0, 2.5, 9.0}}, variable);
-  const Tensor b = tensor({2.0, 0.7, 1.2}, variable);
+  const Tensor a = tensor({{0.4, 1.5, 3.0}, {30.0, 2.5, 9.0}}, tracked);
+  const Tensor b = tensor({2.0, 0.7, 1.2}, tracked);
   const auto gradient = [&](const Tensor& y) {
     const std::vector<Tensor> parts = xg::grad(y.sin().sum(), {a, b}, {.retain_graph = true});
     return xg::cat({parts[0].flatten(), parts[1]});
@@ -101,7 +101,7 @@ TEST_CASE("the gradients of gamma and beta numbers match closed forms") {
   CHECK(distance(slope(y, a), (1 - y) * log1p(-y) / a) < 1e-10);
   // The mean of Gamma(a, 1) is a.
   for (const double concentration : {0.05, 1.0, 40.0, 1e4, 1e12}) {
-    const Tensor c = tensor(concentration, variable);
+    const Tensor c = tensor(concentration, tracked);
     CHECK(distance(slope(Gamma(c, 1).rsample({4000}), c) / 4000, {1}) < 0.2 / std::sqrt(1 + 20 * concentration));
   }
   CHECK_ERROR("no second derivative", xg::hessian([](const Tensor& c) { return Gamma(c, 1).rsample(); }, tensor(2.0)));
@@ -137,7 +137,7 @@ TEST_CASE("distributions hold at the edges of their parameters") {
   CHECK(distance(sure.log_prob(tensor(1)), {-INFINITY, -200, 0}) == 0);
   CHECK(distance(sure.entropy(), {0, 0, 0}) < 1e-30);
   const auto even = [](const std::vector<Tensor>& in) { return Bernoulli({.logits = in[0]}).log_prob(tensor(1)); };
-  CHECK((xg::gradcheck(even, {tensor(0.0, variable)}) && xg::gradgradcheck(even, {tensor(0.0, variable)})));
+  CHECK((xg::gradcheck(even, {tensor(0.0, tracked)}) && xg::gradgradcheck(even, {tensor(0.0, tracked)})));
   CHECK(distance(Poisson(0).log_prob(tensor({0, 2})), {0, -INFINITY}) == 0);
   CHECK(distance(kl_divergence(Uniform(0, 2), Uniform(0, 1)), {INFINITY}) == 0);
   CHECK(Laplace(xg::ones({2}, {.dtype = xg::bfloat16}), 1).sample().dtype() == xg::bfloat16);

@@ -215,3 +215,13 @@ TEST_CASE("a snapshot is a read-only copy") {
   CHECK_ERROR("load_state_dict", frozen[frozen > 0] = 2);
   CHECK_ERROR("load_state_dict", frozen.data_ptr<float>());
 }
+
+TEST_CASE("bernoulli_ draws ones at its probability, in any dtype") {
+  xg::manual_seed(0);
+  for (const xg::DType dtype : {xg::float32, xg::bfloat16, xg::int64, xg::boolean}) {
+    const xg::Tensor x = xg::empty({100, 100}, {.dtype = dtype}).t().bernoulli_(0.3);
+    CHECK(((x == 0) | (x == 1)).all().item<bool>());
+    CHECK(x.to(xg::float64).mean().item<double>() == Approx(0.3).margin(0.02));
+  }
+  CHECK_ERROR("1.5 is out of range", xg::empty({1}).bernoulli_(1.5));
+}

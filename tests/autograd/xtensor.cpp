@@ -85,7 +85,8 @@ TEST_CASE("an xtensor container is moved in or borrowed without a copy") {
       rows.data());
 
   const double* memory = rows.data();
-  CHECK(xg::from_xtensor(std::move(rows)).data_ptr<double>() == memory);
+  const xg::Tensor taken = xg::from_xtensor(std::move(rows));
+  CHECK(taken.data_ptr<double>() == memory);
   xt::xarray<float, xt::layout_type::column_major> columns = {{1, 2, 3}, {4, 5, 6}};
   CHECK(xg::from_xtensor(xt::xarray<float, xt::layout_type::column_major>(columns)).is_contiguous());
   const float* first = columns.data();

@@ -27,3 +27,9 @@ xgrad_own_code(docs_pages)
 target_compile_options(docs_pages PRIVATE -O0 -Wno-unused-variable -Wno-unused-but-set-variable)
 target_include_directories(docs_pages PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(docs_pages PRIVATE xgrad::xgrad)
+
+find_program(XGRAD_PYTHON3 python3)
+if(XGRAD_PYTHON3 AND NOT CMAKE_CROSSCOMPILING)
+  add_test(NAME "docs: the page of PyTorch's names is current"
+           COMMAND ${XGRAD_PYTHON3} ${CMAKE_CURRENT_SOURCE_DIR}/names.py check ${CMAKE_CXX_COMPILER} ${XGRAD_INCLUDE_TREE})
+endif()

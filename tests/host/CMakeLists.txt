@@ -8,7 +8,7 @@ set_target_properties(xgrad_shared PROPERTIES LINKER_LANGUAGE CXX)
 add_executable(host host.cpp)
 xgrad_own_code(host)
 target_compile_options(host PRIVATE -O0 -fvisibility=hidden -fvisibility-inlines-hidden)
-target_link_libraries(host PRIVATE xgrad_shared PkgConfig::xgrad_openblas Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(host PRIVATE xgrad_shared xgrad::openblas Threads::Threads ${CMAKE_DL_LIBS})
 
 foreach(case IN ITEMS guards cycle fork signals traps globals blas)
   add_test(NAME "host: ${case}" COMMAND host ${case})

@@ -35,8 +35,8 @@ struct Pair : nn::Module {
   }
 };
 
-struct Tied : nn::Layer {
-  Tied() { tie_parameter("head.weight", "embed.weight"); }
+struct TiedHead : nn::Layer {
+  TiedHead() { tie_parameter("head.weight", "embed.weight"); }
   nn::Embedding& embed = register_module("embed", nn::Embedding(500, 64));
   nn::Linear& head = register_module("head", nn::Linear(64, 500));
   Tensor forward(const Tensor& x) override { return head(embed(x)); }
@@ -144,13 +144,13 @@ TEST_CASE("an override of train is called from above") {
 }
 
 TEST_CASE("skip_init draws nothing, and takes no memory until the weights are loaded") {
-  Tied source;
+  TiedHead source;
   const Tensor ids = xg::arange(5);
   xg::manual_seed(3);
   const Tensor next = xg::rand({2});
   xg::manual_seed(3);
   const std::int64_t allocated = xg::memory_stats().allocated;
-  Tied model = nn::skip_init<Tied>();
+  TiedHead model = nn::skip_init<TiedHead>();
   model.to(xg::bfloat16);
   model.to(xg::float32);
   CHECK(xg::memory_stats().allocated == allocated);
@@ -161,12 +161,12 @@ TEST_CASE("skip_init draws nothing, and takes no memory until the weights are lo
   State state{{"embed.weight", source.embed.weight.detach().clone()}, {"head.bias", source.head.bias.to(xg::float64)}};
   state["head.weight"] = state["embed.weight"].tensor().detach();
   const void* memory = memory_of(state["embed.weight"].tensor());
-  Tied copy = nn::skip_init<Tied>();
+  TiedHead copy = nn::skip_init<TiedHead>();
   copy.load_state_dict(state);
   CHECK(memory_of(copy.head.weight) != memory);
   model.load_state_dict(std::move(state));
   CHECK(memory_of(model.head.weight) == memory);
-  for (Tied* loaded : {&model, &copy}) {
+  for (TiedHead* loaded : {&model, &copy}) {
     CHECK(loaded->head.weight.is_same(loaded->embed.weight));
     CHECK(distance((*loaded)(ids), source(ids)) == 0);
     CHECK(loaded->num_parameters(true) == source.num_parameters());
@@ -251,7 +251,7 @@ TEST_CASE("an adapter's dropout follows the model's mode") {
 }
 
 TEST_CASE("merging an adapter into a tied weight unties it") {
-  Tied model;
+  TiedHead model;
   const Tensor table = model.embed.weight.detach().clone();
   nn::add_lora(model);
   disturb_trainable(model);

@@ -294,6 +294,30 @@ TEST_CASE("compile: a leaf's hooks run at each replay, and other hooks at each c
   CHECK(distance(w.grad(), {23, 23}) == 0);
 }
 
+TEST_CASE("compile: a forward hook runs at each call for as long as it is there") {
+  nn::Sequential model{nn::Identity()};
+  const auto f = xg::compile([&](const Tensor& x) { return model(x) + 1; });
+  f(pair_of(0, 0)), f(pair_of(0, 0));
+  int calls = 0;
+  const auto handle = model[0].register_forward_pre_hook([&](const Tensor& x) { return x * ++calls; });
+  const std::string warning = test::warnings_of([&] {
+    for (const double call : {1, 2, 3}) CHECK(distance(f(pair_of(1, 2)), {call + 1, 2 * call + 1}) == 0);
+  });
+  CHECK_THAT(warning, ContainsSubstring("runs a hook"));
+  handle.remove();
+  CHECK(distance(f(pair_of(1, 2)), {2, 3}) == 0);
+}
+
+TEST_CASE("compile: a sparse embedding gets its gradient for each call's rows") {
+  nn::Embedding table(4, 1, {.sparse = true});
+  const auto step = xg::compile([&](const Tensor& rows) { table(rows).sum().backward(); });
+  const std::string warning = test::warnings_of([&] {
+    for (const int row : {0, 2, 2}) step(xg::tensor({row}));
+  });
+  CHECK_THAT(warning, ContainsSubstring("sparse gradient"));
+  CHECK(distance(table.weight.grad(), {1, 0, 2, 0}) == 0);
+}
+
 TEST_CASE("compile: a function that keeps tensors, seeds or catches runs plainly, and says so") {
   Tensor state = xg::zeros({}), previous;
   Tensors log;

@@ -13,7 +13,7 @@ using xg::ones;
 using xg::Tensor;
 using xg::tensor;
 
-const xg::TensorOptions tracked{.requires_grad = true};
+const xg::TensorOptions with_grad{.requires_grad = true};
 
 }  // namespace
 
@@ -22,12 +22,12 @@ TEST_CASE("the piecewise activations have PyTorch's slopes at their kinks") {
     const auto slopes = [&](const auto& function, const Tensor& x) {
       return xg::grad(function(x).sum(), {x}, {.create_graph = create_graph})[0];
     };
-    CHECK(distance(slopes(nn::relu6, tensor({0.0, 3.0, 6.0}, tracked)), {0, 1, 0}) == 0);
-    CHECK(distance(slopes(nn::hardsigmoid, tensor({-3.0, 0.0, 3.0}, tracked)), {0, 1.0 / 6, 0}) < 1e-7);
-    CHECK(distance(slopes(nn::logsigmoid, tensor({-1e30, 0.0, 1e30}, tracked)), {1, 0.5, 0}) == 0);
-    CHECK(distance(slopes(nn::mish, tensor({-1e30, 0.0, 1e30}, tracked)), {0, 0.6, 1}) < 1e-6);
+    CHECK(distance(slopes(nn::relu6, tensor({0.0, 3.0, 6.0}, with_grad)), {0, 1, 0}) == 0);
+    CHECK(distance(slopes(nn::hardsigmoid, tensor({-3.0, 0.0, 3.0}, with_grad)), {0, 1.0 / 6, 0}) < 1e-7);
+    CHECK(distance(slopes(nn::logsigmoid, tensor({-1e30, 0.0, 1e30}, with_grad)), {1, 0.5, 0}) == 0);
+    CHECK(distance(slopes(nn::mish, tensor({-1e30, 0.0, 1e30}, with_grad)), {0, 0.6, 1}) < 1e-6);
     nn::PReLU prelu;
-    CHECK(distance(slopes([&](const Tensor& x) { return prelu(x); }, tensor({0.0, 1.0}, tracked)), {0.25, 1}) == 0);
+    CHECK(distance(slopes([&](const Tensor& x) { return prelu(x); }, tensor({0.0, 1.0}, with_grad)), {0.25, 1}) == 0);
   }
 }
 
@@ -60,7 +60,7 @@ TEST_CASE("a cumulative batch norm has the mean of all its batches") {
 }
 
 TEST_CASE("the first of equal maxima gets the gradient of a volume's pool") {
-  const Tensor x = tensor({{{{0.0, 0.0}, {0.0, 1.0}}, {{1.0, 0.0}, {0.0, 0.0}}}}, tracked);
+  const Tensor x = tensor({{{{0.0, 0.0}, {0.0, 1.0}}, {{1.0, 0.0}, {0.0, 0.0}}}}, with_grad);
   CHECK(distance(xg::grad(nn::adaptive_max_pool3d(x, 1).sum(), {x})[0], {0, 0, 0, 1, 0, 0, 0, 0}) == 0);
 }
 
@@ -71,7 +71,7 @@ TEST_CASE("an infinite element stays within its own windows") {
 
 TEST_CASE("grid_sample takes points on the elements, far outside and NaN") {
   const Tensor image = tensor({{{{1.0, 2.0, 4.0}}}});
-  const Tensor grid = tensor({{{{0.0, 0.0}, {1e30, 0.0}, {-1e30, 0.0}}}}, tracked);
+  const Tensor grid = tensor({{{{0.0, 0.0}, {1e30, 0.0}, {-1e30, 0.0}}}}, with_grad);
   const Tensor y = nn::grid_sample(image, grid, {.align_corners = true});
   CHECK(distance(y, {2, 0, 0}) == 0);
   // On an element the slope is that to the next one, so a transformer that starts as the identity can learn.
@@ -84,7 +84,7 @@ TEST_CASE("grid_sample takes points on the elements, far outside and NaN") {
 
 TEST_CASE("ctc_loss sums over all alignments") {
   // Of the 8 paths of 3 steps through a blank and one class, 6 spell the class once and 1 spells it twice.
-  const Tensor logits = xg::zeros({3, 3, 2}, tracked);
+  const Tensor logits = xg::zeros({3, 3, 2}, with_grad);
   const auto loss = [&](bool zero_infinity) {
     return nn::ctc_loss(logits.log_softmax(2), ones({3, 3}, {.dtype = xg::int32}), tensor({3, 3, 3}), tensor({1, 2, 3}),
                         {.reduction = "none", .zero_infinity = zero_infinity});

@@ -32,7 +32,7 @@ struct Tagger : nn::Layer {
   Tensor forward(const Tensor& x) override { return head(lstm(embed(x)).output).flatten(0, 1); }
 };
 
-struct Transformer : nn::Layer {
+struct TinyTransformer : nn::Layer {
   using Blocks = nn::ModuleList<nn::TransformerEncoderLayer>;
   static nn::TransformerEncoderLayer block() {
     return {
@@ -45,7 +45,7 @@ struct Transformer : nn::Layer {
   nn::LayerNorm& norm = register_module("norm", nn::LayerNorm(24));
   nn::Linear& head = register_module("head", nn::Linear(24, 11, {.bias = false}));
 
-  Transformer() { head.weight = embed.weight; }
+  TinyTransformer() { head.weight = embed.weight; }
   Tensor forward(const Tensor& tokens) override {
     Tensor x = embed(tokens) + position;
     for (auto& layer : blocks) x = layer(x, {.is_causal = true});
@@ -96,8 +96,8 @@ TEST_CASE("an LSTM follows PyTorch's losses") {
 
 TEST_CASE("a transformer follows PyTorch's losses, and has its keys") {
   check_losses(
-      "transformer", [] { return Transformer(); }, token_batch);
-  const xg::State state = Transformer().state_dict();
+      "transformer", [] { return TinyTransformer(); }, token_batch);
+  const xg::State state = TinyTransformer().state_dict();
   const xg::State keys = test::read_json("nn/reference/models.json")["transformer keys"];
   REQUIRE(state.size() == keys.size());
   for (std::size_t i = 0; i < keys.size(); ++i) CHECK(state.items()[i].key.string() == keys[i].string());

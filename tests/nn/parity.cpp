@@ -293,7 +293,7 @@ TEST_CASE("every layer passes first- and second-order gradient checks") {
   });
 }
 
-TEST_CASE("every layer has PyTorch's values and gradients when replayed from a recording on other numbers") {
+TEST_CASE("every layer has PyTorch's values and gradients when compiled, and replayed on other numbers") {
   for_each_trial([](const Trial& trial) {
     const Trial::Prepared run = trial.prepare(), original = trial.prepare();
     const xg::Generator generator(2);

@@ -188,8 +188,8 @@ TEST_CASE("a long run of small ops is compiled, and the function is then called 
   const auto simulate = [&](const Tensor& rates) {
     differentiated += rates.requires_grad() ? 1 : 0;
     Tensor u = first;
-    std::vector<Tensor> path;
-    for (int i = 0; i < 100; ++i) path.push_back(u = u + 0.05 * rates[0] * u * (1 - u / rates[1]));
+    std::vector<Tensor> path(100);
+    for (Tensor& point : path) point = u = u + 0.05 * rates[0] * u * (1 - u / rates[1]);
     return xg::stack(path);
   };
   const Tensor data = simulate(vec({1.2, 9}));

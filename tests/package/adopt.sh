@@ -31,6 +31,7 @@ build_against() {
   cmake -S consumer -B out -DCMAKE_PREFIX_PATH="$1" -DXGRAD_MORE_PROGRAMS="${2:-}"
   cmake --build out
   out/reference
+  out/low_rank
   [[ -z ${2:-} ]] || "out/$2"
 }
 
@@ -46,8 +47,9 @@ fetch_content() {
   if grep -E '"command".* -(f|O|D|march).*consumer/reference.cpp' out/compile_commands.json; then
     fail "xgrad's flags reach its user's code"
   fi
-  cmake --build out --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
+  cmake --build out --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-2}"
   out/reference
+  out/low_rank
 }
 
 build_with_pkg_config() {
@@ -55,7 +57,7 @@ build_with_pkg_config() {
   PKG_CONFIG_PATH=$(dirname "$(find "$1" -name xgrad.pc)"):${PKG_CONFIG_PATH:-}
   export PKG_CONFIG_PATH
   read -ra flags < <(pkg-config --cflags --libs xgrad)
-  "${CXX:-c++}" -std=c++20 consumer/reference.cpp "${flags[@]}" -Wl,-rpath,"$(pkg-config --variable=libdir xgrad)"
+  "${CXX:-c++}" -std=c++20 consumer/low_rank.cpp "${flags[@]}" -Wl,-rpath,"$(pkg-config --variable=libdir xgrad)"
   ./a.out
 }
 

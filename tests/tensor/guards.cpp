@@ -2,7 +2,7 @@
 
 #include <climits>
 #include <thread>
-#include <xgrad/tensor/internal/cpu_count.hpp>
+#include <xgrad/tensor/internal/platform.hpp>
 
 #include "support/files.hpp"
 

@@ -42,16 +42,18 @@ int posix_memalign(void** block, std::size_t alignment, std::size_t bytes) noexc
 }
 // NOLINTEND
 
-TEST_CASE("a steady training step does not call the system's allocator") {
+TEST_CASE("a steady training step, plain or compiled, does not call the system's allocator") {
   namespace nn = xg::nn;
-  const auto allocations_in_steps = [](nn::Sequential model, const xg::Tensor& x) {
+  const auto allocations_in_steps = [](nn::Sequential model, const xg::Tensor& x, bool compiles = false) {
     const xg::Tensor labels = xg::randint(4, {x.size(0)});
     xg::optim::AdamW optimizer(model.parameters());
+    std::function<void()> passes = [&] { nn::cross_entropy(model(x), labels).backward(); };
+    if (compiles) passes = xg::compile(passes);
     const auto count_steps = [&] {
       const long before = system_allocations;
       for (int step = 0; step < 10; ++step) {
         optimizer.zero_grad();
-        nn::cross_entropy(model(x), labels).backward();
+        passes();
         optimizer.step();
       }
       return system_allocations - before;
@@ -61,8 +63,10 @@ TEST_CASE("a steady training step does not call the system's allocator") {
     return count_steps();
   };
   test::with_threads(2, [&] {
-    CHECK(allocations_in_steps({nn::Linear(16, 64), nn::ReLU(), nn::Linear(64, 64), nn::ReLU(), nn::Linear(64, 4)},
-                               xg::randn({32, 16})) == 0);
+    for (const bool compiles : {false, true}) {
+      CHECK(allocations_in_steps({nn::Linear(16, 64), nn::ReLU(), nn::Linear(64, 64), nn::ReLU(), nn::Linear(64, 4)},
+                                 xg::randn({32, 16}), compiles) == 0);
+    }
   });
   test::with_threads(1, [&] {
     CHECK(allocations_in_steps({nn::Conv2d(1, 8, 3), nn::BatchNorm2d(8), nn::GELU(), nn::MaxPool2d(2), nn::Flatten(),

@@ -49,29 +49,15 @@ std::string ungroup(std::string_view text, char decimal) {
   return text.starts_with('.') ? std::string() : plain.append(text);
 }
 
-/// Whether a number that is out of a double's range is too small, and not too large.
-bool is_tiny(std::string_view text) {
-  const std::string_view digits = text.substr(0, text.find_first_of("eE"));
-  text.remove_prefix(digits.size());
-  strip_front(text, {"e+", "E+", "e", "E"});
-  double exponent = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), exponent).ec == std::errc::result_out_of_range) {
-    return text.starts_with('-');
-  }
-  const auto point = static_cast<double>(std::min(digits.find('.'), digits.size()));
-  return point - static_cast<double>(digits.find_first_of("123456789")) + exponent < 0;
-}
-
 std::optional<Numeral> parse_plain(std::string_view text) {
   const char* end = text.data() + text.size();
   std::int64_t integer = 0;
   if (const auto [stop, error] = std::from_chars(text.data(), end, integer); stop == end && error == std::errc()) {
     return Numeral{static_cast<double>(integer), integer, {}};
   }
-  double value = text.starts_with('-') ? -0.0 : 0.0;  // which stays if the number is out of range
-  const auto [stop, error] = std::from_chars(text.data(), end, value);
-  if (text.empty() || stop != end || std::isnan(value) || (error != std::errc() && !is_tiny(text))) return {};
-  return Numeral{value, {}, {}};
+  const std::optional<double> value = parse_double(text);
+  if (!value || std::isnan(*value)) return {};
+  return Numeral{*value, {}, {}};
 }
 
 }  // namespace

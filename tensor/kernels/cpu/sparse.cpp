@@ -3,6 +3,7 @@
 #include <optional>
 #include <xgrad/tensor/internal/convert.hpp>
 #include <xgrad/tensor/internal/locks.hpp>
+#include <xgrad/tensor/internal/prefetch.hpp>
 #include <xgrad/tensor/kernels/index.hpp>
 #include <xgrad/tensor/kernels/sparse.hpp>
 
@@ -59,10 +60,15 @@ Array rows_at(const Array& table, const RowList& rows) {
   return chosen;
 }
 
+void prefetch_rows(const Array& table, const RowList& rows) {
+  for (const std::int64_t row : rows) prefetch_row(table.data, row, table.shape[1] * element_size(table.dtype));
+}
+
 void run_clear_rows(Output table) {
   TableStorage* storage = table_of(table);
   if (storage != nullptr && storage->is_sparse(1)) {
     const std::int64_t bytes = table->shape[1] * element_size(table->dtype);
+    prefetch_rows(table, storage->table.rows);
     for (const std::int64_t row : storage->table.rows) std::memset(table->data + row * bytes, 0, bytes);
   } else {
     fill(table, 0);
@@ -76,6 +82,7 @@ void run_add_rows(Output table, const Array& values, const Array& positions) {
   RowList rows(given.begin(), given.end());
   std::ranges::sort(rows);
   rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
+  prefetch_rows(table, rows);
 
   TableStorage* storage = table_of(table);
   const bool stays_sparse = storage != nullptr && storage->is_sparse(1);

@@ -6,7 +6,6 @@
 #include <xgrad/tensor/kernels/replay/program.hpp>
 
 namespace xgrad::detail::replay {
-namespace {
 
 /// Hands out offsets: the smallest gap that fits, or else the end.
 class Space {
@@ -60,8 +59,6 @@ struct Home {
   /// What it holds of its space: 0 before its first use and after its last.
   Size bytes = 0;
 };
-
-}  // namespace
 
 class Placer {
  public:

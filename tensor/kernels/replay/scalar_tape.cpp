@@ -38,6 +38,7 @@ ScalarTape::ScalarTape(const Trace& trace, std::span<const Id> steps, const std:
     outside.push_back(use);
     return static_cast<Id>(outside.size() - 1);
   };
+  // NOLINTNEXTLINE(modernize-loop-convert): Clang 14 cannot compile `std::views::reverse`
   for (auto index = steps.rbegin(); index != steps.rend(); ++index) {
     const Step& step = trace.steps[*index];
     constexpr std::array arithmetic{Op::add, Op::sub, Op::mul, Op::div};

@@ -145,6 +145,7 @@ class Simplifier {
 void drop_dead_steps(Trace& trace) {
   std::vector<bool> is_needed(trace.buffers.size());
   for (std::size_t i = 0; i < is_needed.size(); ++i) is_needed[i] = trace.buffers[i].kind != Buffer::Kind::temporary;
+  // NOLINTNEXTLINE(modernize-loop-convert): Clang 14 cannot compile `std::views::reverse`
   for (auto step = trace.steps.rbegin(); step != trace.steps.rend(); ++step) {
     const auto outputs = std::span(step->uses).first(step->outputs);
     if (!step->has_effects && std::ranges::none_of(outputs, [&](const Use& use) { return is_needed[use.buffer]; })) {

@@ -10,7 +10,7 @@ else()
   find_package(xgrad 0.1 REQUIRED COMPONENTS xtensor)
 endif()
 
-foreach(program IN ITEMS reference ${XGRAD_MORE_PROGRAMS})
+foreach(program IN ITEMS reference low_rank ${XGRAD_MORE_PROGRAMS})
   add_executable(${program} ${program}.cpp)
   target_compile_options(${program} PRIVATE -Wall -Wextra -Werror)
   target_link_libraries(${program} PRIVATE xgrad::xgrad)
