@@ -87,6 +87,7 @@ Tensor quantified(const char* op, Reducer reducer, const Tensor& x, const Dims& 
 
 /// For each element, the product of the others along the last dimension, with no division.
 Tensor product_of_others(const Tensor& x) {
+  if (x.numel() == 0) return x;
   Tensor before = pad(x, {1, -1}, {.value = 1});
   Tensor after = pad(x, {-1, 1}, {.value = 1});
   for (Int reach = 1; reach < x.size(-1); reach *= 2) {

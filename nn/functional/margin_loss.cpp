@@ -87,7 +87,7 @@ Tensor multi_margin_loss(const Tensor& input, const Tensor& target, const MultiM
   const Tensor own = classes.unsqueeze(-1);
   const Tensor excess = relu(x + (options.margin - x.gather(-1, own))).scatter(-1, own, 0);
   Tensor losses = (options.p == 1 ? excess : excess.square()).mean(-1);
-  if (options.weight.defined()) losses = losses * options.weight.to(x.dtype())[classes];
+  if (options.weight.defined()) losses = losses * options.weight.to(x.dtype())[own].squeeze(-1);
   return reduced(losses, reduction).to(input.dtype());
 }
 

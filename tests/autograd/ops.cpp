@@ -323,7 +323,7 @@ TEST_CASE("ops give the same on any number of threads") {
 
 TEST_CASE("ops give the same when compiled and replayed on other inputs") {
   static constexpr std::array data_dependent{"compile: nonzero", "compile: unique", "compile: bincount",
-                                             "compile: repeat_interleave"};
+                                             "compile: repeat_interleave", "compile: one_hot without"};
   for_each_row([](const OpRow& row, const xg::State& recorded) {
     for (const char* variant : {"plain", "large", "scalar", "empty", "bfloat16", "int32"}) {
       INFO(variant);
