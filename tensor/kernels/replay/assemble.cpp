@@ -17,11 +17,11 @@ namespace {
 using Code = Instruction::Code;
 
 /// The elements of the largest array in one tile.
-const Size tile_elements = getenv("TE") ? atoi(getenv("TE")) : 2048;
+constexpr Size tile_elements = 2048;
 /// A tile is made smaller, down to an eighth, until its temporaries fit this much of the second-level cache.
-const Size scratch_bytes = getenv("SB") ? atoi(getenv("SB")) << 10 : 512 << 10;
+constexpr Size scratch_bytes = 512 << 10;
 /// With fewer rows than this, a product spends too long preparing its other factor.
-const Size product_tile_rows = getenv("PR") ? atoi(getenv("PR")) : 128;
+constexpr Size product_tile_rows = 128;
 
 const char* name_of(const Step& step) {
 #define XGRAD_NAME(name) #name,
