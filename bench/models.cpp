@@ -52,6 +52,7 @@ std::unique_ptr<Model> make_model(const std::string& name, const Sizes& sizes) {
   if (name == "wavenet") return std::make_unique<WaveNet>();
   if (name == "mixer") return std::make_unique<Mixer>();
   if (name == "flow") return std::make_unique<Flow>();
+  if (name == "unet") return std::make_unique<UNet>();
   throw std::invalid_argument("unknown model: " + name);
 }
 

@@ -342,10 +342,30 @@ class Flow(nn.Module):
         return (0.5 * x.square().sum(1) - log_volume).mean()
 
 
-MODELS = {
-    model.__name__.lower(): model
-    for model in (ResNet, MobileNet, Llama, Encoder, Gru, Vae, Ppo, Pinn, Gnn, Simulator, Pairs, WaveNet, Mixer, Flow)
-} | {"ode": Ode}
+class UNet(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.images = torch.randn(8, 3, 48, 48)
+        self.labels = torch.randint(4, (8, 48, 48))
+        self.levels = nn.ModuleList(
+            nn.Sequential(nn.Conv2d(inputs, outputs, 3, padding=1), nn.GroupNorm(4, outputs), nn.SiLU())
+            for inputs, outputs in ((3, 16), (16, 32), (32, 64), (96, 32), (48, 16))
+        )
+        self.levels.append(nn.Conv2d(16, 4, 1))
+
+    def forward(self) -> Tensor:
+        def joined(coarse: Tensor, fine: Tensor) -> Tensor:
+            return torch.cat([F.interpolate(coarse, scale_factor=2), fine], 1)
+
+        top = self.levels[0](self.images)
+        middle = self.levels[1](F.avg_pool2d(top, 2))
+        bottom = self.levels[2](F.avg_pool2d(middle, 2))
+        x = self.levels[4](joined(self.levels[3](joined(bottom, middle)), top))
+        return F.cross_entropy(self.levels[5](x), self.labels)
+
+
+TUNED = ResNet, MobileNet, Llama, Encoder, Gru, Vae, Ppo, Pinn, Gnn, Simulator, Pairs, Ode
+MODELS = {model.__name__.lower(): model for model in (*TUNED, WaveNet, Mixer, Flow, UNet)}
 
 
 def hand_over(model: nn.Module, stem: Path) -> None:

@@ -234,10 +234,31 @@ def flow(p: Arrays, data: Arrays) -> Array:
     return (0.5 * jnp.square(x).sum(1) - log_volume).mean()
 
 
-MODELS = {
-    model.__name__: model
-    for model in (resnet, mobilenet, llama, encoder, gru, vae, ppo, pinn, gnn, simulator, pairs, wavenet, mixer, flow)
-} | {"ode": ode}
+def unet(p: Arrays, data: Arrays) -> Array:
+    def convolve(name: str, x: Array) -> Array:
+        y = lax.conv_general_dilated(x, p[f"{name}.weight"], (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC"))
+        return y + p[f"{name}.bias"]
+
+    def level(i: int, x: Array) -> Array:
+        y = convolve(f"levels.{i}.0", x)
+        y = jax.nn.standardize(y.reshape(8, -1, 4, y.shape[-1] // 4), (1, 3), epsilon=1e-5).reshape(y.shape)
+        return jax.nn.silu(y * p[f"levels.{i}.1.weight"] + p[f"levels.{i}.1.bias"])
+
+    def pooled(x: Array) -> Array:
+        return x.reshape(8, x.shape[1] // 2, 2, x.shape[2] // 2, 2, -1).mean((2, 4))
+
+    def joined(coarse: Array, fine: Array) -> Array:
+        return jnp.concatenate([coarse.repeat(2, 1).repeat(2, 2), fine], -1)
+
+    top = level(0, data["images"])
+    middle = level(1, pooled(top))
+    bottom = level(2, pooled(middle))
+    x = level(4, joined(level(3, joined(bottom, middle)), top))
+    return cross_entropy(convolve("levels.5", x), data["labels"])
+
+
+TUNED = resnet, mobilenet, llama, encoder, gru, vae, ppo, pinn, gnn, simulator, pairs, ode
+MODELS = {model.__name__: model for model in (*TUNED, wavenet, mixer, flow, unet)}
 
 
 def lay_out_weight(name: str, x: Any) -> Array:

@@ -19,6 +19,7 @@ MODELS = {
     "wavenet": 1.2,
     "mixer": 1.2,
     "flow": 1.2,
+    "unet": 1.2,
 }
 
 # With `compile`. No other model may be slower than without it.

@@ -1,6 +1,6 @@
 #pragma once
 
-// Models that nothing in the library is tuned for: wavenet, mixer and flow. They show what a new model can expect.
+// Models that were written after the library had been tuned. They show what a new model can expect.
 
 #include "model.hpp"
 
@@ -75,6 +75,31 @@ struct Flow : Model {
       log_volume = log_volume + log_scale.sum(1);
     }
     return (0.5 * x.square().sum(1) - log_volume).mean();
+  }
+};
+
+/// A U-Net of three levels, which gives each pixel a class.
+struct UNet : Model {
+  Tensor images = xg::randn({8, 3, 48, 48});
+  Tensor labels = xg::randint(4, {8, 48, 48});
+  nn::ModuleList<>& levels = register_module("levels", nn::ModuleList<>());
+
+  UNet() {
+    for (const auto& [inputs, outputs] : {std::pair{3, 16}, {16, 32}, {32, 64}, {96, 32}, {48, 16}}) {
+      levels.push_back(
+          nn::Sequential{nn::Conv2d(inputs, outputs, 3, {.padding = 1}), nn::GroupNorm(4, outputs), nn::SiLU()});
+    }
+    levels.push_back(nn::Conv2d(16, 4, 1));
+  }
+
+  Tensor loss() override {
+    const auto joined = [](const Tensor& coarse, const Tensor& fine) {
+      return xg::cat({nn::interpolate(coarse, {.scale_factor = 2}), fine}, 1);
+    };
+    const Tensor top = levels[0](images);
+    const Tensor middle = levels[1](nn::avg_pool2d(top, 2));
+    const Tensor bottom = levels[2](nn::avg_pool2d(middle, 2));
+    return nn::cross_entropy(levels[5](levels[4](joined(levels[3](joined(bottom, middle)), top))), labels);
   }
 };
 

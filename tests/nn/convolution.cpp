@@ -45,11 +45,14 @@ TEST_CASE("convolutions of any geometry follow their definition, with their grad
       const int channels = one_of({1, 1, 3, o.groups == 1 ? 50 : 4});
       const int filters = one_of({1, 2, 8, o.groups == 1 ? 29 : 5});
       const xg::RandomOptions options{.dtype = seed % 3 == 0 ? xg::float64 : xg::float32, .requires_grad = true};
+      xg::Shape shape{one_of({1, 3, 8, channels > 3 ? 2 : 19}), channels * o.groups, size(&nn::Size2::height),
+                      size(&nn::Size2::width)};
+      if (seed % 13 == 0) {  // Output rows of 128 fill whole registers, and are written where they lie.
+        shape[0] = std::min<std::int64_t>(shape[0], 2);
+        shape[3] = 127 * o.stride.width + (kernel.width - 1) * o.dilation.width + 1 - 2 * o.padding.width;
+      }
       // Small whole numbers, whose sums are exact in any order.
-      const Tensor x = xg::randint(-2, 3,
-                                   {one_of({1, 3, 8, channels > 3 ? 2 : 19}), channels * o.groups,
-                                    size(&nn::Size2::height), size(&nn::Size2::width)},
-                                   options);
+      const Tensor x = xg::randint(-2, 3, shape, options);
       const Tensor w = xg::randint(-2, 3, {filters * o.groups, channels, kernel.height, kernel.width}, options);
       const Tensor bias = xg::randint(-2, 3, {w.size(0)}, options);
       CAPTURE(seed, x.shape(), w.shape());

@@ -121,18 +121,20 @@ struct Work {
     pass_on(part, stage);
   }
 
-  /// The sums of group `g` of a piece, from the input's lines to the output's.
-  Correlation<T> sums(const Piece& piece, Size g, const Array& x_lines, const Array& y_lines, T* weight,
+  /// The sums of group `g` of a piece, from the input's lines to the output's, or to its own part `y` if it has none.
+  Correlation<T> sums(const Piece& piece, Size g, const Array& x_lines, const Array& y, T* weight,
                       const PoolVector<Term>& all) const {
-    const Size step = layout.line_step();
+    const Size y_step = output_in_place ? places : layout.line_step();
+    const Runs runs = output_in_place ? layout.output_rows() : layout.output_runs();
     return {piece.channels,
-            y_lines.as<T>() + g * filters * step,
-            step,
+            y.as<T>() + g * filters * y_step,
+            y_step,
             weight + ((piece.first_group + g) * filters + piece.first_channel) * channels * taps,
             channels * taps,
-            x_lines.as<T>() + g * channels * layout.phases() * step,
+            x_lines.as<T>() + g * channels * layout.phases() * layout.line_step(),
             all,
-            layout.output_runs()};
+            runs,
+            output_in_place ? runs.step - runs.length : 0};
   }
 
   /// A 1 by 1 convolution of large planes is a plain product. This calls `body(x, y, weight)` for samples [first, last)
@@ -146,6 +148,7 @@ struct Work {
   FlatLayout layout;
   Size samples, groups, channels, filters, taps, places, bundles, groups_at_once, batches;
   bool is_pointwise;
+  bool output_in_place = layout.leaves_output_in_place();
 };
 
 template <class T>
@@ -165,15 +168,16 @@ void convolve_as(const Work<T>& w, const Array& y, const Array& x, T* weight, co
     });
   }
   const PoolVector<Term> terms = w.terms();
-  w.for_pieces(w.filters, w.channels * w.layout.phases(), w.filters,
+  w.for_pieces(w.filters, w.channels * w.layout.phases(), w.output_in_place ? 0 : w.filters,
                [&](const Piece& piece, const Array& x_lines, const Array& y_lines) {
                  w.load_input(x_lines, piece.whole_groups(x, w.channels));
+                 const Array part = piece.computed(y, w.filters);
                  for (Size g = 0; g < piece.groups; ++g) {
                    w.loops.correlate(
-                       w.sums(piece, g, x_lines, y_lines, weight, terms),
+                       w.sums(piece, g, x_lines, w.output_in_place ? part : y_lines, weight, terms),
                        bias != nullptr ? bias + (piece.first_group + g) * w.filters + piece.first_channel : nullptr);
                  }
-                 w.store_output(piece.computed(y, w.filters), y_lines);
+                 if (!w.output_in_place) w.store_output(part, y_lines);
                });
 }
 
@@ -235,7 +239,7 @@ void weight_gradient_as(const Work<T>& w, const Array& d_weight, const Array& x,
   parallel_for(jobs, w.grain(jobs), [&](Size begin, Size end) {
     const Size room = w.is_pointwise ? 0 : w.groups_at_once;
     const Array x_lines = w.layout.make_lines(room * w.channels * w.layout.phases(), x.dtype, true);
-    const Array y_lines = w.layout.make_lines(room * w.filters, x.dtype, true);
+    const Array y_lines = w.layout.make_lines(w.output_in_place ? 0 : room * w.filters, x.dtype, true);
     for (Size i = begin; i < end; ++i) {
       const Size part = i / cuts / batches, first = units * part / parts, last = units * (part + 1) / parts;
       T* const sum = sums.as<T>() + part * d_weight.numel;
@@ -254,8 +258,10 @@ void weight_gradient_as(const Work<T>& w, const Array& d_weight, const Array& x,
         // The samples that a last bundle lacks must add nothing.
         if (piece.samples < w.layout.bundle() && w.bundles > 1) fill(x_lines, 0), fill(y_lines, 0);
         w.load_input(x_lines, piece.whole_groups(x, w.channels));
-        w.load_output(y_lines, piece.computed(d_y, w.filters));
-        for (Size g = 0; g < piece.groups; ++g) w.loops.add_to_filters(w.sums(piece, g, x_lines, y_lines, sum, terms));
+        const Array gradient = piece.computed(d_y, w.filters);
+        if (!w.output_in_place) w.load_output(y_lines, gradient);
+        for (Size g = 0; g < piece.groups; ++g)
+          w.loops.add_to_filters(w.sums(piece, g, x_lines, w.output_in_place ? gradient : y_lines, sum, terms));
       }
     }
   });

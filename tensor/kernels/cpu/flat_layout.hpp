@@ -38,6 +38,11 @@ class FlatLayout {
   /// The places of the output in a line, and those of one phase of the input.
   Runs output_runs() const { return runs(down_.outputs, across_.outputs); }
   Runs input_runs(Size phase) const;
+  /// Whether the output's rows are long and fill whole packs. Then they need no lines, and are used where they lie.
+  bool leaves_output_in_place() const {
+    return bundle_ == 1 && across_.outputs % lanes_ == 0 && across_.outputs >= 8 * lanes_;
+  }
+  Runs output_rows() const { return {down_.outputs, across_.pitch, across_.outputs}; }
 
   /// Room for `count` lines. With `cleared` it is zeros, as the padding must be in lines that are read.
   Array make_lines(Size count, DType dtype, bool cleared) const;

@@ -27,6 +27,8 @@ struct Correlation {
   const T* source;
   std::span<const Term> terms;
   Runs runs;
+  /// How much closer the runs lie in `lines` than in `source`.
+  std::int64_t gap = 0;
 };
 
 template <class T>

@@ -56,6 +56,7 @@ void correlate(const Sums& all, const Lane* bias) {
     Sums c = all;
     c.terms = all.terms.subspan(terms * part / parts, terms * (part + 1) / parts - terms * part / parts);
     for (Size run = 0, at = 0; run < c.runs.count; ++run, at += c.runs.step) {
+      c.lines = all.lines - run * all.gap;
       const Size end = at + c.runs.length;
       if (in_sixes > 0) strip<6, most_sums / 6>(c, 0, in_sixes, at, end, bias, part > 0);
       if (in_fours > in_sixes) strip<4, most_sums == 12 ? 3 : 4>(c, in_sixes, in_fours, at, end, bias, part > 0);
@@ -95,11 +96,11 @@ HWY_NOINLINE void dot_tile(const Sums& c, Size row, const Term* term, Size start
     lines[i / terms] = c.lines + (row + i / terms) * c.line_step;
     sources[i % terms] = c.source + term[i % terms].source;
   }
-  for (; runs.count > 0; --runs.count, start += runs.step) {
+  for (Size back = 0; runs.count > 0; --runs.count, start += runs.step, back += c.gap) {
     for (Size at = start; at < start + runs.length; at += lanes) {
       Pack gradients[rows];
 #pragma GCC unroll 8
-      for (int r = 0; r < rows; ++r) gradients[r] = load(lines[r] + at);
+      for (int r = 0; r < rows; ++r) gradients[r] = load(lines[r] - back + at);
 #pragma GCC unroll 9
       for (int t = 0; t < terms; ++t) {
         const Pack seen = load(sources[t] + at);
@@ -128,11 +129,13 @@ void dot_strip(const Sums& c, Size row, Size first_term, Size start, Runs runs) 
   if constexpr (terms > 1) dot_strip<rows, (terms + 1) / 3>(c, row, first_term, start, runs);
 }
 
-void add_to_filters(const Sums& c) {
+void add_to_filters(const Sums& all) {
+  Sums c = all;
   // So many places at a time that a tile's lines stay in the first-level cache.
   constexpr Size places = 5120 / sizeof(Lane) / lanes * lanes;
   const Size runs_at_once = std::max<Size>(places / c.runs.length, 1);
   for (Size run = 0; run < c.runs.count; run += runs_at_once) {
+    c.lines = all.lines - run * all.gap;
     for (Size at = 0; at < c.runs.length; at += places) {
       const Runs runs{std::min(runs_at_once, c.runs.count - run), c.runs.step, std::min(places, c.runs.length - at)};
       Size row = 0;
