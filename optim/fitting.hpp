@@ -31,7 +31,7 @@ struct LeastSquaresOptions {
 struct FitResult {
   /// The best point found, in the shape and dtype of the start.
   Tensor x;
-  /// Whether it is a local minimum, and why the fit stopped.
+  /// Whether the gradient vanishes there, as far as the bounds allow, and why the fit stopped.
   bool success = false;
   std::string message;
   /// SciPy's codes for `least_squares`: 1 `gtol`, 2 `ftol`, 3 `xtol` or the limit of rounding, 0 out of evaluations or

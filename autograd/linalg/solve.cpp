@@ -31,6 +31,8 @@ bool is_vectors(const char* op, const Tensor& a, const Tensor& b) {
 Tensor solve_system(const char* op, const Tensor& a, const Tensor& b, bool left, const auto& solve) {
   const OpScope scope(op);
   check_square(op, a);
+  if (array(op, b).dim() == 1)
+    fail("{}: the right side must be a matrix, but has shape {}; unsqueeze it", op, b.shape());
   check_matrices(op, b);
   const Tensor matrix = left ? a : a.mT(), sides = left ? b : b.mT();
   solution_shape(op, matrix, sides, left);

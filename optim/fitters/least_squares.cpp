@@ -126,6 +126,22 @@ class TrustRegion {
   }
 
   LeastSquaresResult run() {
+    const bool is_singular = converge();
+    if (!is_singular || !result_.success || weights_.cost <= noise_) return result_;
+    // Terms that can stand in for one another, and start out equal, stay equal and end on a saddle. A nudge parts them.
+    LeastSquaresResult first = result_;
+    const double margin = 100 * noise_ + 1e-6 * weights_.cost;
+    const Tensor shares = 1e-3 * arange(1, x_.numel() + 1, {.dtype = float64}).sin();
+    x_ = problem_.project(x_ + shares * x_.abs().masked_fill(x_ == 0, 1));
+    start_afresh();
+    converge();
+    if (result_.cost < first.cost - margin) return result_;
+    std::tie(first.nit, first.nfev, first.njev) = std::tie(result_.nit, result_.nfev, result_.njev);
+    return first;
+  }
+
+  /// Iterates and fills in the result. It says whether the Jacobian is singular there.
+  bool converge() {
     problem_.report(result_, x_, solve(*this));
     result_.cost = weights_.cost;
     result_.fun = problem_.shaped_values(at_.values);
@@ -133,9 +149,12 @@ class TrustRegion {
     curvature_floor_ = epsilon_of(float64);
     result_.jac = (at_.jacobian * curvatures().sqrt().unsqueeze(1)).type_as(result_.x);
     result_.fixed = (problem_.lower == problem_.upper).reshape_as(result_.x);
-    if (!std::isfinite(largest(result_.jac))) return result_;
-    if (const Identification found(result_); !found.complaint.empty()) result_.message += "; " + found.complaint;
-    return result_;
+    if (!std::isfinite(largest(result_.jac))) return false;
+    const Identification found(result_);
+    if (found.complaint.empty()) return false;
+    result_.message += "; " + found.complaint + problem_.precision_advice();
+    if (at_.values.numel() == 1) result_.message += "; there is one residual, and a summed loss belongs to minimize";
+    return true;
   }
 
   /// Takes one step, or says why not.
@@ -157,6 +176,7 @@ class TrustRegion {
 
     while (result_.nfev < max_nfev_) {
       const Trial trial = try_step(subproblem, held);
+      if (!std::isfinite(trial.actual) && problem_.open_bounds(x_, trial.x)) continue;
       const bool is_measurable = trial.predicted > noise_;
       const bool is_trusted = (is_near_end || trial.is_cut) && trial.actual >= -noise_;
       const double ratio = is_measurable ? trial.actual / trial.predicted : is_trusted ? 1 : 0;
@@ -179,13 +199,18 @@ class TrustRegion {
 
   bool restart_if_changed() {
     if (!problem_.has_changed(x_, at_)) return false;
-    adopt(problem_.linearize(x_));
-    radius_ = 0;
-    last_gain_ = INFINITY;
+    start_afresh();
     return true;
   }
 
  private:
+  void start_afresh() {
+    adopt(problem_.linearize(x_));
+    radius_ = 0;
+    last_gain_ = INFINITY;
+    curvature_floor_ = 1;
+  }
+
   struct Trial {
     Tensor x;
     /// Whether a bound has cut the step short, and whether neither a bound nor the radius has.

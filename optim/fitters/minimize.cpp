@@ -95,8 +95,12 @@ class Descent {
     if (!(start.slope < 0)) return {start, here_.loss};
     std::map<double, double> losses;
     const auto probe = [&](double t) {
-      const Tensor x = problem_.project(x_ + t * direction);
-      const LinePoint found = point_of(problem_.linearize(x));
+      Tensor x = problem_.project(x_ + t * direction);
+      LinePoint found = point_of(problem_.linearize(x));
+      if (std::isnan(found.loss) && problem_.open_bounds(x_, x)) {
+        x = problem_.project(x);
+        found = point_of(problem_.linearize(x));
+      }
       losses[t] = found.loss;
       double rise = found.loss - here_.loss;
       // Where rounding hides the change of the loss, the gradients still show it (Hager and Zhang, 2005).

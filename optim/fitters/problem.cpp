@@ -86,6 +86,15 @@ bool FitProblem::differ(const Tensor& values, const Tensor& x, const Linearizati
   return !((values - at.values).abs() <= share * terms).all().item<bool>();
 }
 
+bool FitProblem::open_bounds(const Tensor& x, const Tensor& trial) {
+  const Tensor reached = ((trial == lower) | (trial == upper)) & (trial != x);
+  const Tensor inside = project(where(reached, trial + (x - trial) * std::pow(epsilon(), 0.75), trial));
+  if (inside.equal(trial) || !std::isfinite(largest(values(inside)))) return false;
+  lower = where(trial == lower, inside, lower);
+  upper = where(trial == upper, inside, upper);
+  return true;
+}
+
 Tensor FitProblem::call(const Tensor& x) {
   const EnableGradGuard recording;  // it may take derivatives of its own
   float_mode_.reset();
@@ -182,11 +191,16 @@ Linearization FitProblem::linearize_start(const Tensor& x, const char* noun) {
   return at;
 }
 
+const char* FitProblem::precision_advice() const {
+  return epsilon() > epsilon_of(float64) ? "; it may need float64, for the start and for the data" : "";
+}
+
 void FitProblem::report(FitResult& result, const Tensor& x, const Stop& stop) const {
   result.x = shaped(x);
   result.status = stop.status;
   result.success = stop.status > 0;
   result.message = (result.success ? "converged: " : "not converged: ") + stop.why;
+  if (stop.status == stuck) result.message += precision_advice();
   result.active_mask = where(x <= lower, -1, (x >= upper).to(int64)).reshape(shape_);
 }
 

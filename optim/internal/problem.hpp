@@ -54,6 +54,10 @@ class FitProblem {
     return ((x <= lower) & (move <= 0)) | ((x >= upper) & (move >= 0));
   }
 
+  /// For a step from `x` to `trial`, where the function is not finite. If the cause is only that `trial` lies exactly
+  /// on bounds, as with a variance of 0, this moves those bounds in by a hair and returns true.
+  bool open_bounds(const Tensor& x, const Tensor& trial);
+
   Tensor values(const Tensor& x) { return flat(call(shaped(x))); }
   /// Where a derivative is not finite but the value is, as from 0 times infinity, a finite difference stands in.
   Linearization linearize(const Tensor& x);
@@ -68,6 +72,8 @@ class FitProblem {
   /// A vector in the shape and dtype of the start; values in those of the function's output.
   Tensor shaped(const Tensor& x) const { return x.to(dtype_).reshape(shape_).clone(); }
   Tensor shaped_values(const Tensor& values) const { return values.reshape_as(output_).type_as(output_); }
+  /// The end of a message about a poor result, if low precision may be its cause.
+  const char* precision_advice() const;
   /// Fills in what all results have, but for the counts.
   void report(FitResult& result, const Tensor& x, const Stop& stop) const;
 

@@ -197,6 +197,26 @@ TEST_CASE("a long run of small ops is compiled, and the function is then called 
   CHECK(differentiated == 4);  // for each fitter, the first Jacobian and the recording
 }
 
+TEST_CASE("a bound on which the function is NaN holds only its own parameter") {
+  const auto residuals = [](const Tensor& b) { return xg::stack({b[0] - 5, b[1] * b[1] / b[1] + 1}); };
+  const Tensor start = vec({1, 1}), zero = xg::tensor(0);
+  const std::array<optim::FitResult, 2> fits{optim::least_squares(residuals, start, {.lower = zero}),
+                                             optim::minimize(squares_of(residuals), start, {.lower = zero})};
+  for (const optim::FitResult& fit : fits) {
+    CHECK(fit.success);
+    CHECK(test::distance(fit.x, vec({5, 0})) < 1e-9);
+    CHECK(fit.active_mask.equal(xg::tensor({0, -1})));
+  }
+}
+
+TEST_CASE("least_squares parts two terms that start out equal") {
+  const auto model = [](const Tensor& b) { return b[0] * exp(-b[1] * t) + b[2] * exp(-b[3] * t); };
+  const Tensor y = model(vec({5, 2, 2, 0.2}));
+  const auto fit = optim::least_squares([&](const Tensor& b) { return model(b) - y; }, vec({1, 1, 1, 1}));
+  CHECK(fit.success);
+  CHECK(fit.cost < 1e-20);
+}
+
 TEST_CASE("fitters say what is wrong") {
   const Tensor start = vec({1, 1, 1});
   const auto residuals = [](const Tensor& b) { return decay(b) - 2 * exp(-t / 2) - noise(40) / 100; };
@@ -219,6 +239,8 @@ TEST_CASE("fitters say what is wrong") {
   CHECK_ERROR("cannot determine x[1]:",
               optim::least_squares([](const Tensor& b) { return b[0] * t + b[2] - noise(40); }, start).covariance());
   CHECK_ERROR("cannot determine", optim::least_squares([](const Tensor& b) { return b.sum(); }, start).covariance());
+  CHECK_THAT(optim::least_squares([](const Tensor& b) { return b.sum(); }, start.to(xg::float32)).message,
+             ContainsSubstring("float64") && ContainsSubstring("belongs to minimize"));
   CHECK_ERROR("3 residuals for 3 parameters", optim::least_squares(xg::sin, start).covariance());
 
   const auto check_failure = [](const optim::FitResult& fit, const char* cause) {
