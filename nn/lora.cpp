@@ -25,9 +25,12 @@ bool has_any_end(const std::string& name, const std::vector<std::string>& ends) 
   return std::ranges::any_of(ends, [&](const std::string& end) { return has_end(name, end); });
 }
 
-/// The parameters of the modules that `modules_to_save` names.
+/// The parameters of the modules that `modules_to_save` names, or has named in an earlier call.
 std::vector<Tensor> parameters_to_save(nn::Module& model, const std::vector<std::string>& ends) {
   std::vector<Tensor> parameters;
+  for (const Slot& slot : ModuleTree::slots(model)) {
+    if (slot.joins_adapters) parameters.push_back(slot.tensor);
+  }
   const auto modules = model.named_modules();
   for (const std::string& end : ends) {
     const std::size_t before = parameters.size();
@@ -48,8 +51,11 @@ std::vector<nn::Linear*> find_targets(nn::Module& model, const nn::LoraOptions& 
       const std::string last = "'" + split_at_last_dot(each.name).second + "'";
       if (known.find(last) == std::string::npos) known += (known.empty() ? "" : ", ") + last;
     }
-    fail("add_lora: the target '{}' is no Linear layer of {}, which has {}", end, model.name(),
-         known.empty() ? "none" : known);
+    fail("add_lora: the target '{}' is no Linear layer of {}, which has {}{}", end, model.name(),
+         known.empty() ? "none" : known,
+         end == "all-linear" || end.find_first_of("*|(") != std::string::npos
+             ? "; give names and no pattern, or no target_modules for all of them"
+             : "");
   }
   std::vector<nn::Linear*> targets;
   for (const auto& [name, layer, adapter] : layers) {
@@ -131,6 +137,9 @@ void attach_adapter(nn::Linear& layer, const nn::LoraOptions& options) {
 }
 
 void freeze_all_but_adapters(nn::Module& model, std::vector<Tensor> kept) {
+  std::unordered_set<const TensorImpl*> joining;
+  for (const Tensor& parameter : kept) joining.insert(&impl(parameter));
+  for (const Slot& slot : ModuleTree::slots(model)) slot.joins_adapters = joining.contains(&impl(slot.tensor));
   for (const auto& [name, layer, adapter] : linear_layers(model)) {
     if (adapter != nullptr) kept.insert(kept.end(), {adapter->a->weight, adapter->b->weight});
   }
@@ -162,7 +171,10 @@ void merge_lora(Module& model) {
     check_writable("merge_lora", array(layer->weight));
   }
   std::unordered_map<const TensorImpl*, int> uses;
-  for (const Slot& slot : ModuleTree::slots(model)) ++uses[&impl(slot.tensor)];
+  for (const Slot& slot : ModuleTree::slots(model)) {
+    ++uses[&impl(slot.tensor)];
+    slot.joins_adapters = false;
+  }
   const NoGradGuard no_grad;
   for (const auto& [name, layer, adapter] : layers) {
     Tensor& weight = layer->weight;

@@ -18,11 +18,15 @@ namespace {
 constexpr const char* load_op = "load_lora";
 constexpr const char* peft_prefix = "base_model.model.";
 
+bool is_trained(const Slot& slot) {
+  return slot.role == Role::parameter && (slot.joins_adapters || slot.tensor.requires_grad());
+}
+
 /// The modules that directly hold a parameter that is trained, adapters included.
 std::set<std::string> trained_modules(const Module& model) {
   std::set<std::string> names;
   for (const Slot& slot : ModuleTree::slots(model)) {
-    if (slot.role == Role::parameter && slot.tensor.requires_grad()) names.insert(split_at_last_dot(slot.name).first);
+    if (is_trained(slot)) names.insert(split_at_last_dot(slot.name).first);
   }
   return names;
 }
@@ -123,7 +127,7 @@ State lora_state_dict(Module& model) {
   for (const Slot& slot : ModuleTree::slots(model)) {
     const auto [owner, last] = split_at_last_dot(slot.name);
     const bool is_base = adapted.contains(owner);
-    if (is_base ? !slot.tensor.requires_grad() : !saved.contains(owner) || slot.role == Role::unsaved_buffer) continue;
+    if (is_base ? !is_trained(slot) : !saved.contains(owner) || slot.role == Role::unsaved_buffer) continue;
     state[peft_prefix + (is_base ? dotted(owner, "base_layer." + last) : slot.name)] = snapshot(slot.tensor);
   }
   return state;
@@ -176,6 +180,10 @@ void load_lora_state_dict(Module& model, const State& weights, const State& conf
     const std::string a = dotted(name, "lora_A.weight");
     const std::string b = dotted(name, "lora_B.weight");
     if (adapter == nullptr && !state.contains(a) && !state.contains(b)) continue;
+    if (!state.contains(a) && !state.contains(b)) {
+      fail("{}: '{}' has an adapter already, and the weights have none for it; load them into a model without adapters",
+           load_op, name);
+    }
     if (!state.contains(a) || !state.contains(b)) fail("{}: '{}' is missing", load_op, state.contains(a) ? b : a);
     const std::int64_t r = targets.emplace_back(layer, options_for(name, config)).second.r;
     if (adapter != nullptr && adapter->a->out_features != r) {

@@ -283,7 +283,7 @@ void ModuleTree::collect(const nn::Module& module, const std::string& prefix, st
     for (const Entry& entry : module.entries_) {
       if (entry.role == Role::child || (entry.role == Role::parameter) != parameters) continue;
       Tensor& tensor = entry.tensor(module);
-      if (tensor.defined()) slots.push_back({dotted(prefix, entry.name), entry.role, tensor});
+      if (tensor.defined()) slots.push_back({dotted(prefix, entry.name), entry.role, tensor, entry.joins_adapters});
     }
   }
   for (const auto& [name, child] : children(module)) collect(child, dotted(prefix, name), slots);

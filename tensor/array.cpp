@@ -164,8 +164,10 @@ void check_not_read_only(const char* op, const Array& target) {
 void check_writable(const char* op, const Array& target) {
   check_not_read_only(op, target);
   if (overlaps_itself(target)) {
-    fail("{}: several elements of the tensor share an address (shape {}, strides {}): write into a clone", op,
-         target.shape, target.strides);
+    fail("{}: several elements of the tensor share an address (shape {}, strides {}): write into a clone{}", op,
+         target.shape, target.strides,
+         span(target.shape, target.strides) == 1 ? "; or, if skip_init has left this weight out, load or initialise it"
+                                                 : "");
   }
 }
 

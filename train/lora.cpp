@@ -8,9 +8,11 @@ namespace xgrad::train {
 
 namespace fs = std::filesystem;
 
-void save_lora(const std::string& folder, nn::Module& model) {
+void save_lora(const std::string& folder, nn::Module& model, const SaveLoraOptions& options) {
   const State weights = nn::lora_state_dict(model);
-  const State config = nn::lora_config(model);
+  State config = nn::lora_config(model);
+  if (!options.task_type.empty()) config["task_type"] = options.task_type;
+  if (!options.base_model_name_or_path.empty()) config["base_model_name_or_path"] = options.base_model_name_or_path;
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) detail::fail("save_lora: {}: cannot make the folder: {}", folder, error.message());

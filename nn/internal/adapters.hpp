@@ -33,7 +33,7 @@ double scaling_of(const Adapter& adapter);
 void check_lora_options(const char* op, const nn::LoraOptions& options);
 /// Gives a layer a new adapter, or sets the scaling and dropout of the one that it has.
 void attach_adapter(nn::Linear& layer, const nn::LoraOptions& options);
-/// Leaves the adapters trainable, and no other parameter but those in `kept`.
+/// Leaves the adapters trainable, and no other parameter but those in `kept`, which will be saved with them.
 void freeze_all_but_adapters(nn::Module& model, std::vector<Tensor> kept);
 
 }  // namespace xgrad::detail

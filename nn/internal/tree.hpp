@@ -13,6 +13,8 @@ struct Slot {
   std::string name;
   Role role;
   Tensor& tensor;
+  /// Whether it is a parameter that LoRA trains in full, and saves with the adapters even when it is frozen later.
+  bool& joins_adapters;
 };
 
 /// Whether `x` stands in for a weight that `skip_init` has left out: one element, seen at every position.
@@ -75,6 +77,7 @@ struct xgrad::nn::Module::Entry {
   std::ptrdiff_t offset = 0;
   std::unique_ptr<Tensor> owned_tensor{};
   std::unique_ptr<Module> owned_child{};
+  mutable bool joins_adapters = false;
 
   Tensor& tensor(const Module& owner) const { return owned_tensor ? *owned_tensor : member<Tensor>(owner); }
   Module& child(const Module& owner) const { return owned_child ? *owned_child : member<Module>(owner); }

@@ -44,6 +44,9 @@ TEST_CASE("LoRA, and its files") {
                        .modules_to_save = {"twin"}});
   const test::Folder folder;
   train::save_lora(folder.path(), model);
+  train::save_lora(folder.path(), model,
+                   train::SaveLoraOptions{.task_type = "SEQ_CLS", .base_model_name_or_path = "base"});
+  EXPECT(io::load(folder / "adapter_config.json")["task_type"].string() == "SEQ_CLS");
   nn::merge_lora(model);
   train::load_lora(folder.path(), model);
   nn::load_lora_state_dict(model, nn::lora_state_dict(model), nn::lora_config(model));

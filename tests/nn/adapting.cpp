@@ -359,3 +359,25 @@ TEST_CASE("a bfloat16 layer gives the exact product, rounded once, at any size")
     });
   }
 }
+
+TEST_CASE("modules_to_save outlast a second add_lora, and are saved even when frozen") {
+  Net net;
+  nn::add_lora(net, {.target_modules = {"up"}, .modules_to_save = {"head"}});
+  nn::add_lora(net, {.r = 2, .target_modules = {"down"}});
+  CHECK(net.get_parameter("head.1.weight").requires_grad());
+  net.requires_grad_(false);
+  CHECK(nn::lora_state_dict(net).contains("base_model.model.head.1.weight"));
+
+  Net other;
+  nn::add_lora(other, {.target_modules = {"list.0"}});
+  CHECK_ERROR("'list.0' has an adapter already",
+              nn::load_lora_state_dict(other, nn::lora_state_dict(net), nn::lora_config(net)));
+  CHECK_ERROR("no pattern", nn::add_lora(other, {.target_modules = {"all-linear"}}));
+}
+
+TEST_CASE("a step on a weight that was never loaded names skip_init") {
+  auto head = nn::skip_init<nn::Linear>(4, 2);
+  xg::optim::AdamW opt(head.parameters());
+  head(xg::ones({4})).sum().backward();
+  CHECK_ERROR("skip_init has left this weight out", opt.step());
+}

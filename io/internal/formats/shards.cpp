@@ -33,6 +33,8 @@ std::string weights_in(const std::string& folder) {
       if (std::error_code ignored; fs::exists(fs::symlink_status(path, ignored))) return path;
     }
   }
+  if (std::error_code ignored; fs::exists(fs::path(folder) / "adapter_config.json", ignored))
+    fail("it holds an adapter and no model; load it with train::load_lora");
   fail("it is a folder with no model.safetensors or pytorch_model.bin, and no .index.json of either");
 }
 
