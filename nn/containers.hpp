@@ -73,8 +73,11 @@ class Sequence : public Base {
     return child(index);
   }
 
-  std::int64_t size() const { return static_cast<std::int64_t>(children_.size()); }
-  bool empty() const { return children_.empty(); }
+  std::int64_t size() const {
+    if (children_.empty()) this->is_training();  // a compiled function that has asked this learns of a first element
+    return static_cast<std::int64_t>(children_.size());
+  }
+  bool empty() const { return size() == 0; }
   /// The module at a position. A negative one counts from the end.
   T& operator[](std::int64_t index) { return child(index); }
   const T& operator[](std::int64_t index) const { return child(index); }

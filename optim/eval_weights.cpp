@@ -7,6 +7,7 @@
 #include <xgrad/tensor/internal/dims.hpp>
 #include <xgrad/tensor/internal/locks.hpp>
 #include <xgrad/tensor/kernels/elementwise.hpp>
+#include <xgrad/tensor/kernels/replay/recorder.hpp>
 
 namespace xgrad::optim {
 namespace {
@@ -38,6 +39,9 @@ void detail::check_not_evaluating(const char* op, const std::vector<Tensor>& wei
 
 EvalWeightsGuard::EvalWeightsGuard(const Optimizer& optimizer) {
   optimizer.check_groups("EvalWeightsGuard");
+  // Which weights it has depends on the steps so far.
+  xgrad::detail::replay::give_up_if_recording(
+      "swaps in an optimizer's weights; put the EvalWeightsGuard around the call");
   const NoGradGuard no_grad;
   std::vector<Tensor> replacements;
   detail::for_each_param(optimizer.param_groups(), [&](const ParamGroup& group, std::size_t i, std::size_t /*id*/) {

@@ -3,6 +3,7 @@
 #include <xgrad/optim/internal/core.hpp>
 #include <xgrad/schedule/internal/shapes.hpp>
 #include <xgrad/schedule/scheduler.hpp>
+#include <xgrad/tensor/kernels/replay/recorder.hpp>
 
 namespace xgrad::schedule {
 
@@ -121,6 +122,8 @@ struct Scheduler::Binding final : detail::GroupListener {
 
   /// Sets the groups to the schedule's values at step `to`. With `keep_rates`, the factors take up the difference.
   void advance(PlannedTracks plan, std::int64_t to, bool keep_rates = false) {
+    xgrad::detail::replay::refuse_if_recording("a scheduler's step", "changes state that is no tensor",
+                                               "call it after the function");
     const double highest = highest_base_with(plan);
     for (PlannedTrack& each : plan) {
       Track& track = each.track;

@@ -1,11 +1,17 @@
 #include <xgrad/autograd/random.hpp>
 #include <xgrad/io/internal/input.hpp>
+#include <xgrad/tensor/kernels/replay/recorder.hpp>
 #include <xgrad/train/data_loader.hpp>
 
 namespace xgrad::detail {
 namespace {
 
 /// One 64-bit draw, as PyTorch's loader and sampler each make.
+void refuse_if_compiled() {
+  xgrad::detail::replay::refuse_if_recording("a DataLoader", "moves on to the next batch",
+                                             "pass the batch as an argument");
+}
+
 std::uint64_t draw_seed(const std::optional<Generator>& generator) {
   return randint(std::int64_t{1} << 62, {1}, {.generator = generator}).item<std::int64_t>();
 }
@@ -41,6 +47,7 @@ std::int64_t BatchSampler::size() const {
 std::int64_t BatchSampler::position() const { return consumed_ / stride_ + (consumed_ % stride_ > 0 ? 1 : 0); }
 
 void BatchSampler::begin_pass() {
+  refuse_if_compiled();
   if (std::exchange(restored_, false)) return;
   // Each draw that PyTorch makes is made here too, used or not, so that what is drawn later agrees as well.
   draw_seed(options_.generator);
@@ -56,6 +63,7 @@ void BatchSampler::begin_pass() {
 }
 
 Tensor BatchSampler::advance() {
+  refuse_if_compiled();
   if (!order_.defined()) return {};
   restored_ = false;
   const std::int64_t count = std::min(stride_, samples_ - consumed_);

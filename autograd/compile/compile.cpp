@@ -125,6 +125,11 @@ class CompiledBase::Cache {
     std::list<Recording> added(1);
     Session session(added.front(), call);
     ++made_;
+    if (session.cuts_a_graph && !session.differentiates && !std::exchange(has_warned_of_cut_, true)) {
+      warn(
+          "compile: no gradient flows back through a result. To train, call backward inside the function; for "
+          "inference, use NoGradGuard.");
+    }
     ++events_[message("recorded, as {}", reason)];
     if (!session.reason_to_give_up().empty()) {
       // Once is nothing: a model may fill a cache in its first call.
@@ -152,6 +157,7 @@ class CompiledBase::Cache {
   std::list<Recording> recordings_;
   /// The calls since the last replay.
   std::uint64_t misses_ = 0;
+  bool has_warned_of_cut_ = false;
   std::map<std::string, std::int64_t> events_;
 };
 

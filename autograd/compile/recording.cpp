@@ -40,7 +40,7 @@ const char* Recording::expiry() const {
     if (leaf.captured && leaf.captured->is_abandoned()) return replaced;
   }
   for (const auto& [cell, value] : settings_) {
-    if (cell->value == Setting::Cell::gone) return "a module was changed or replaced";
+    if (cell->value == Setting::Cell::gone) return "a module or an optimizer was changed or replaced";
   }
   return nullptr;
 }
@@ -51,7 +51,8 @@ const char* Recording::obstacle(const Tensors& arguments) const {
     if (const char* difference = arguments_[i].difference(arguments[i])) return difference;
   }
   if (const auto now = modes(); now != modes_) {
-    return now[0] != modes_[0] ? "the grad mode changed" : "the default dtype or another mode changed";
+    if (now[0] != modes_[0]) return "the grad mode changed";
+    return now[1] != modes_[1] ? "the default dtype changed" : "SAM's second pass began, or ended";
   }
   for (const auto& [cell, value] : settings_) {
     if (cell->value != value) return "a module's mode changed";

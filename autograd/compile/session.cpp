@@ -16,6 +16,15 @@ std::int32_t other_owners(const Tensor& x) {
 
 }  // namespace
 
+Place place_of(const Tensor& handle, std::uintptr_t frame) {
+  constexpr std::uintptr_t same_stack = 1 << 20;
+  const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+  const auto address = reinterpret_cast<std::uintptr_t>(&handle);
+  if (address < here || frame - here > same_stack) return Place::elsewhere;
+  if (address < frame) return Place::inner;
+  return address - frame < same_stack ? Place::outer : Place::elsewhere;
+}
+
 int Setting::get() const {
   if (session != nullptr) session->note_setting(*cell_);
   return cell_->value.load(std::memory_order_relaxed);
@@ -30,7 +39,10 @@ void Setting::renew() {
 }
 
 Session::Session(Recording& recording, const Invocation& call)
-    : recording_(recording), arguments_(call.arguments), recorder_(std::make_shared<replay::Recorder>(call.frame)) {
+    : recording_(recording),
+      arguments_(call.arguments),
+      frame_(call.frame),
+      recorder_(std::make_shared<replay::Recorder>(call.frame)) {
   for (const Tensor& x : arguments_) {
     Recording::Form& form = recording.arguments_.emplace_back(x);
     stand_ins_.push_back(x.defined() ? x.detach() : x);
@@ -64,6 +76,7 @@ void Session::run(const Invocation& call) {
   outcome.results = call.body(stand_ins_);
   for (Tensor& result : outcome.results) {
     if (!result.defined()) continue;
+    cuts_a_graph = cuts_a_graph || result.requires_grad();
     result = result.detach();
     // A later call must not write into what an earlier one returned.
     const auto is_its_gradient = [&](const Touched& each) {
@@ -122,7 +135,11 @@ void Session::note_setting(Setting::Cell& cell) {
 
 void Session::note_rebinding(const Tensor& handle, const Tensor& other) {
   Storage& old = *array(handle).storage;
-  if (!recorder_->is_argument(array(handle))) rebound_.emplace_back(old, old.capture.recordings);
+  const Place place = place_of(handle, reinterpret_cast<std::uintptr_t>(frame_));
+  if (!recorder_->is_argument(array(handle)) && place != Place::inner) {
+    rebound_.emplace_back(old, old.capture.recordings);
+    assigns_to_capture_ = assigns_to_capture_ || place == Place::outer;
+  }
   for (const Tensor* x : {&handle, &other}) {
     const bool is_view = x->defined() && argument_index(impl(*x)) == arguments_.size();
     if (is_view && recorder_->is_argument(array(*x))) assigned_.try_emplace(&impl(*x), *x);
@@ -194,6 +211,7 @@ void Session::check_nothing_escapes() {
     if (!impl(stand_ins_[i]).unique() || other_owners(arguments_[i]) > owners_[i])
       recorder_->give_up(keeps_an_argument);
   }
+  if (assigns_to_capture_) recorder_->give_up("assigns to a captured handle; copy_ into its tensor");
 }
 
 void Session::release_assigned() {

@@ -29,6 +29,7 @@ DType dtype_at(const Vertex& vertex) {
 /// Where a tensor stands in the graph. `role` names it in an error.
 Ref<Vertex> vertex_of(const char* op, const char* role, const Tensor& x) {
   array(op, x);
+  if (session != nullptr) session->differentiates = true;
   TensorImpl& self = impl(x);
   if (!self.tracked()) fail("{}: {} of shape {} does not require a gradient", op, role, x.shape());
   return Ref<Vertex>(self.node ? static_cast<Vertex*>(self.node.get()) : &self);

@@ -30,13 +30,9 @@ std::int64_t Tensor::stride(std::int64_t dim) const { return strides()[existing_
 void Tensor::note_rebinding(const Tensor& next) const noexcept {
   if (impl_.get() == next.impl_.get()) return;
   if (session != nullptr) return session->note_rebinding(*this, next);
-  // A handle on this thread's stack, below the call that recorded, is a local of some later call: `h = layer(h)`.
+  // A handle below the call that recorded is a local of some later call: `h = layer(h)`.
   CaptureState& capture = impl_->array.storage->capture;
-  constexpr std::uintptr_t same_stack = 1 << 20;
-  const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
-  const auto handle = reinterpret_cast<std::uintptr_t>(this);
-  const std::uintptr_t frame = capture.frame;
-  if (handle < here || handle >= frame || frame - here > same_stack) ++capture.replacements;
+  if (place_of(*this, capture.frame) != Place::inner) ++capture.replacements;
 }
 
 void Tensor::read(void* to, DType dtype, bool single) const {

@@ -133,6 +133,8 @@ class Session {
   Session(Recording& recording, const Invocation& call);
 
   Outcome outcome;
+  /// Whether the function has called `backward` or `grad`, and whether a result of its own had a graph.
+  bool differentiates = false, cuts_a_graph = false;
   const std::string& reason_to_give_up() const { return recorder_->reason_to_give_up(); }
 
   /// Takes what a backward pass has for the leaves, in place of the pass's own last part.
@@ -162,6 +164,7 @@ class Session {
 
   Recording& recording_;
   const Tensors& arguments_;
+  const void* frame_;
   /// What the function is given: the same memory under a tag, in tensors that have no graph behind them.
   Tensors stand_ins_;
   /// How many owners the storage of each argument has that are not recordings.
@@ -172,11 +175,17 @@ class Session {
   std::unordered_map<const Setting::Cell*, int> settings_;
   /// The arguments' storages are pinned, so that `note_rebinding` hears of them.
   std::vector<replay::Pinned<Storage>> pins_, rebound_;
+  bool assigns_to_capture_ = false;
   /// The views of arguments that have been assigned to some handle.
   std::unordered_map<const TensorImpl*, Tensor> assigned_;
   /// For each block that is handed out, its place in the recording's, and how many of the outcome's tensors show it.
   std::unordered_map<const Storage*, std::pair<std::size_t, std::int32_t>> handed_out_;
 };
+
+/// Where a handle lies, beside the `frame` of a call that records: among the locals of that call, among those of its
+/// callers, or off this thread's stack.
+enum class Place : std::uint8_t { inner, outer, elsewhere };
+Place place_of(const Tensor& handle, std::uintptr_t frame);
 
 /// The session on this thread, or null.
 inline thread_local constinit Session* session = nullptr;

@@ -118,6 +118,7 @@ void Optimizer::add_param_group(const Group& group) {
   std::deque<ParamGroup>& groups = param_groups();
   OptionSet options = defaults();
   options.set(group.settings_);
+  core().grouping.renew();
   const std::uint64_t id = groups.emplace_back(options, group.params_).id();
   try {
     enrol(groups.back(), groups.size() - 1);
@@ -164,6 +165,7 @@ Tensor Optimizer::step(const Closure& closure) try {
 }
 
 void Optimizer::zero_grad(bool set_to_none) {
+  core().grouping.get();
   const auto for_each_grad = [&](const auto& visit) {
     for (const ParamGroup& group : param_groups()) {
       for (const Tensor& param : group.params()) {

@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 #include <xgrad/autograd/internal/access.hpp>
+#include <xgrad/autograd/setting.hpp>
 #include <xgrad/optim/elementwise.hpp>
 #include <xgrad/optim/internal/checks.hpp>
 #include <xgrad/optim/internal/fused_update.hpp>
@@ -27,6 +28,8 @@ struct OptimizerCore {
   std::shared_ptr<Membership> members = std::make_shared<Membership>();
   std::vector<std::weak_ptr<GroupListener>> listeners;
   std::int64_t skipped_steps = 0;
+  /// By this, a compiled function that calls `zero_grad` learns of a new group.
+  xgrad::detail::Setting grouping{0};
 };
 
 /// A rule made for one step, which serves a run of pending parameters that have the same options and history.

@@ -350,6 +350,70 @@ TEST_CASE("compile: a function that keeps tensors, seeds or catches runs plainly
   }
 }
 
+TEST_CASE("compile: warns that no gradient flows back through a result") {
+  const Tensor w = xg::ones({2}, {.requires_grad = true});
+  const auto square = xg::compile([](const Tensor& x) { return x.square().sum(); });
+  CHECK_THAT(test::warnings_of([&] { square(w); }), ContainsSubstring("call backward inside"));
+  const auto loss = xg::compile([](const Tensor& x) {
+    Tensor y = x.square().sum();
+    y.backward();
+    return y;
+  });
+  CHECK(test::warnings_of([&] { loss(w); }).empty());
+}
+
+TEST_CASE("compile: refuses schedulers and loaders, and follows an optimizer's groups and weights") {
+  const Tensor a = xg::ones({1}, {.requires_grad = true}), b = xg::ones({1}, {.requires_grad = true});
+  xg::optim::SGD opt({a}, {.lr = 1});
+  xg::schedule::Scheduler scheduler(opt, xg::schedule::ExponentialLR{.gamma = 0.5});
+  CHECK_ERROR("a scheduler's step", xg::compile([&] { scheduler.step(); })());
+  CHECK(scheduler.last_epoch() == 0);
+  xg::train::DataLoader loader(xg::train::TensorDataset(xg::arange(4.0)), {.batch_size = 2});
+  CHECK_ERROR("pass the batch as an argument", xg::compile([&] { loader.next(); })());
+
+  const auto step = xg::compile([&] { opt.zero_grad(), (a * b).sum().backward(); });
+  step();
+  opt.add_param_group({{b}});
+  step(), step();
+  CHECK(b.grad().item<double>() == 1);
+
+  xg::optim::Lookahead slow(xg::optim::SGD({b}, {.lr = 0.25}));
+  const auto evaluate = xg::compile([&] {
+    const xg::optim::EvalWeightsGuard weights(slow);
+    return b.detach() + 0;
+  });
+  evaluate();
+  slow.step(), slow.step();
+  test::warnings_of([&] { CHECK(evaluate().item<double>() == 0.75); });
+}
+
+TEST_CASE("compile: swapping captured handles inside happens at each call") {
+  Tensor now = pair_of(1, 2), next = pair_of(0, 0);
+  const auto advance = xg::compile([&] {
+    next.copy_(now * 2);
+    std::swap(now, next);
+  });
+  CHECK_THAT(test::warnings_of([&] { advance(), advance(), advance(); }), ContainsSubstring("captured handle"));
+  CHECK(now.equal(pair_of(8, 16)));
+}
+
+TEST_CASE("compile: notices the first element of a list, and ignores a neighbour that cannot be replayed") {
+  nn::ModuleList<> extras;
+  nn::BatchNorm1d norm(2);
+  Tensor kept;
+  const auto apply = xg::compile([&](const Tensor& x) {
+    Tensor y = norm(x);
+    for (nn::Layer& layer : extras) y = layer(y);
+    return y.detach();
+  });
+  const auto neighbour = xg::compile([&](const Tensor& x) { kept = norm(x).detach(); });
+  const Tensor x = xg::arange(4.0).view({2, 2});
+  test::warnings_of([&] { apply(x), neighbour(x), apply(x), neighbour(x), apply(x); });
+  CHECK(apply.recordings() == 1);
+  extras.push_back(nn::ReLU());
+  CHECK(apply(x).min().item<double>() == 0);
+}
+
 TEST_CASE("compile: a cache that the first call fills costs one more recording") {
   Tensor cache;
   const auto f = xg::compile([&](const Tensor& x) { return x + (cache.defined() ? cache : cache = xg::arange(2.0)); });
