@@ -161,6 +161,8 @@ void blas() {
   xg::set_num_threads(2);
   const auto openmp_threads = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "omp_get_max_threads"));
   openblas_set_num_threads(3);
+  // Newer builds of OpenBLAS leave OpenMP's count alone in that call.
+  if (openmp_threads != nullptr) reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "omp_set_num_threads"))(3);
   const int before = openblas_get_num_threads();
   const auto count_threads = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); };
   xg::ones({1 << 20}).exp();

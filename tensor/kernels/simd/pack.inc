@@ -85,7 +85,15 @@ HWY_INLINE Pack each_lane(const Function& function, Pack a, Pack b = 0) {
 
 #ifdef XGRAD_REAL_LANES
 HWY_INLINE Pack operator*(Pack a, Pack b) { return hn::Mul(a.raw, b.raw); }
-HWY_INLINE Pack operator/(Pack a, Pack b) { return hn::Div(a.raw, b.raw); }
+HWY_INLINE Pack operator/(Pack a, Pack b) {
+#if HWY_TARGET == HWY_EMU128
+  // Highway's emulation gives 0 for a division by 0.
+  for (Size i = 0; i < lanes; ++i) a.raw.raw[i] /= b.raw.raw[i];
+  return a;
+#else
+  return hn::Div(a.raw, b.raw);
+#endif
+}
 HWY_INLINE Pack operator-(Pack x) { return hn::Neg(x.raw); }
 HWY_INLINE Mask operator<=(Pack a, Pack b) { return hn::Le(a.raw, b.raw); }
 HWY_INLINE Lane sum_of(Pack x) { return hn::GetLane(hn::SumOfLanes(Tag(), x.raw)); }
