@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -58,8 +59,9 @@ using Settings = std::vector<Setting>;
 
 /// The numbers that an option may take. NaN and the infinities are in no range.
 struct Range {
-  double low = -std::numeric_limits<double>::infinity();
-  double high = std::numeric_limits<double>::infinity();
+  // The infinities are given by their bits, as Clang rejects their name under -ffast-math.
+  double low = std::bit_cast<double>(std::uint64_t{0xfff} << 52U);
+  double high = std::bit_cast<double>(std::uint64_t{0x7ff} << 52U);
   bool excludes_low = false;
   bool excludes_high = false;
 };
