@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <typeinfo>
 #include <vector>
 #include <xgrad/autograd/state.hpp>
 #include <xgrad/optim/state.hpp>
@@ -133,6 +134,7 @@ struct AnyOptions {
   virtual std::unique_ptr<AnyOptions> clone() const = 0;
   virtual void assign(const AnyOptions& other) = 0;
   virtual Conflict conflict() const = 0;
+  virtual const std::type_info& struct_type() const = 0;
 
   const char* owner = "";
   double* lr = nullptr;
@@ -152,8 +154,12 @@ struct AnyOptions {
 template <class Options>
 struct TypedOptions : AnyOptions {
   explicit TypedOptions(Options initial) : values(std::move(initial)) {}
+  const std::type_info& struct_type() const override { return typeid(Options); }
   Options values;
 };
+
+/// Under libc++, `==` tells a type in a shared xgrad from the same type in a program with hidden visibility.
+bool is_same_type(const std::type_info& a, const std::type_info& b);
 
 template <class Description>
 struct DescribedOptions final : TypedOptions<typename Description::Options> {
@@ -218,9 +224,8 @@ class OptionSet {
   /// The optimizer's own struct.
   template <class Options>
   const Options& as() const {
-    const auto* typed = dynamic_cast<const detail::TypedOptions<Options>*>(options_.get());
-    if (typed == nullptr) fail_other_type();
-    return typed->values;
+    if (!detail::is_same_type(options_->struct_type(), typeid(Options))) fail_other_type();
+    return static_cast<const detail::TypedOptions<Options>&>(*options_).values;
   }
 
  private:

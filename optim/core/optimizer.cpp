@@ -95,7 +95,8 @@ Optimizer::~Optimizer() = default;
 void Optimizer::enrol(ParamGroup& group, std::size_t position) {
   const detail::AnyOptions& own = *defaults().options_;
   const detail::AnyOptions& given = *group.options_;
-  if (typeid(given) != typeid(own)) fail("{}: group {} has the options of {}", own.owner, position, given.owner);
+  if (!detail::is_same_type(typeid(given), typeid(own)))
+    fail("{}: group {} has the options of {}", own.owner, position, given.owner);
   detail::Membership added;
   for (std::size_t i = 0; i < group.params().size(); ++i) {
     const Tensor& param = group.params()[i];

@@ -289,6 +289,13 @@ State OptionSet::load(const State& group) {
   return extras;
 }
 
+bool detail::is_same_type(const std::type_info& a, const std::type_info& b) {
+  if (a == b) return true;
+  // Types in the unnamed namespaces of two files may share a name.
+  const std::string_view name = a.name();
+  return name == b.name() && name.find("_GLOBAL__N") == std::string_view::npos;
+}
+
 void OptionSet::fail_unknown(std::string_view name) const {
   std::vector<std::string_view> names;
   for (const Field& field : options_->fields) names.emplace_back(field.name());

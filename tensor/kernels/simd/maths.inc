@@ -81,9 +81,10 @@ constexpr double pi = std::numbers::pi;
 struct TwoWords {
   Pack high, low;
 };
-HWY_INLINE TwoWords two_words(long double constant) {
-  const auto high = static_cast<Lane>(constant);
-  return {high, static_cast<Lane>(constant - high)};
+/// The constant `rounded + rest`. A `long double` would not do: libc++ gives its constants only a double's digits.
+HWY_INLINE TwoWords two_words(double rounded, double rest) {
+  const auto high = static_cast<Lane>(rounded);
+  return {high, static_cast<Lane>(rounded - high + rest)};
 }
 /// The exact sum, for `|a| >= |b|` or `a = 0`.
 HWY_INLINE TwoWords add_smaller(Pack a, Pack b) {
@@ -134,10 +135,10 @@ HWY_INLINE TwoWords precise_log(Pack x) {
   const Pack quotient = top * inverse;
   const TwoWords s{quotient, mul_add(-quotient, bottom.low, mul_add(-quotient, bottom.high, top)) * inverse};
   const TwoWords z = s * s;
-  const TwoWords third = two_words(2.0L / 3);
+  const TwoWords third = two_words(2. / 3, 3.700743415417188e-17);
   const TwoWords series = add_smaller(third.high, mul_add(z.high, atanh_tail(z.high), third.low));
   const TwoWords log_mantissa = add_smaller({s.high * 2, s.low * 2}, s * z * series);
-  return add_smaller(two_words(std::numbers::ln2_v<long double>) * TwoWords{parts.exponent, 0}, log_mantissa);
+  return add_smaller(two_words(std::numbers::ln2, 2.3190468138462996e-17) * TwoWords{parts.exponent, 0}, log_mantissa);
 }
 
 HWY_INLINE Pack log2(Pack x) {
@@ -152,7 +153,7 @@ HWY_INLINE Pack log2(Pack x) {
 /// Exact at the powers of ten.
 HWY_INLINE Pack log10(Pack x) {
   if (!has_fma || !is_normal(x)) return each_lane([](Lane v) { return std::log10(v); }, x);
-  const TwoWords result = precise_log(x) * two_words(std::numbers::log10e_v<long double>);
+  const TwoWords result = precise_log(x) * two_words(std::numbers::log10e, 1.098319650216765e-17);
   return result.high + result.low;
 }
 
