@@ -54,7 +54,8 @@ FitProblem::FitProblem(const char* op, const Function& function, const Tensor& x
     : op_(op),
       function_(function),
       shape_(array(op, x).shape),
-      dtype_(x.is_floating_point() ? x.dtype() : get_default_dtype()) {
+      dtype_(x.is_floating_point() ? x.dtype() : get_default_dtype()),
+      frame_(__builtin_frame_address(0)) {
   if (!function) fail("{}: the function is empty", op);
   if (dtype_ < float32) fail("{}: the start must be float32 or float64, but is {}", op, dtype_);
   if (x.numel() == 0) fail("{}: the start has shape {}, and so no parameter to fit", op, shape_);
@@ -130,13 +131,7 @@ Linearization FitProblem::differentiate(const Tensor& x) {
   Tensor jacobian = y.numel() > x.numel() + 2 ? checked_forward_jacobian(at, x, epsilon()) : Tensor();
   is_forward_ = jacobian.defined();
   if (!is_forward_) jacobian = at.jacobian(y, /*forward=*/false).reshape({y.numel(), -1}).to(float64);
-  if (workload->is_worth_compiling()) {
-    compiled_ = compile(std::function([this](const Tensor& point, const Tensor& v) {
-      const auto [output, product] =
-          (is_forward_ ? jvp : vjp)([this](const Tensor& p) { return call(p); }, point, v, {});
-      return std::vector{output, product};
-    }));
-  }
+  if (workload->is_worth_compiling()) compiled_.emplace();
   return {flat(y), jacobian};
 }
 
@@ -144,8 +139,13 @@ std::optional<Linearization> FitProblem::replay(const Tensor& x) {
   const Tensor expected = values(x);
   const Tensor point = shaped(x);
   Tensor output;
+  const auto body = [this](const PoolVector<Tensor>& given) {
+    const auto [y, product] =
+        (is_forward_ ? jvp : vjp)([this](const Tensor& p) { return call(p); }, given[0], given[1], {});
+    return PoolVector<Tensor>{y, product};
+  };
   const auto product = [&](const Tensor& v) {
-    const std::vector<Tensor> results = (*compiled_)(point, v);
+    const PoolVector<Tensor> results = compiled_->call({point, v}, body, frame_);
     if (compiled_->recordings() > 1) throw CompileError("recording it anew would gain nothing");
     output = results[0];
     return results[1];

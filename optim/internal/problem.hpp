@@ -94,8 +94,16 @@ class FitProblem {
   /// The first output, for its shape and dtype.
   Tensor output_;
   bool is_forward_ = false;
-  /// The output and its product with a vector, on the side that `is_forward_` says. Empty unless that pays and holds.
-  std::optional<Compiled<std::function<std::vector<Tensor>(const Tensor& x, const Tensor& v)>>> compiled_;
+  /// A compiled call whose captures are known to lie above the fitter's own frames. So what the function does to its
+  /// locals in the plain calls, which come from other depths of the stack, does not end the recording.
+  struct Replays : CompiledBase {
+    Replays() : CompiledBase({}) {}
+    using CompiledBase::call;
+  };
+  /// Of the output and its product with a vector, on the side that `is_forward_` says. Empty unless that pays and
+  /// holds.
+  std::optional<Replays> compiled_;
+  const void* frame_;
   /// The fitter's own arithmetic masks floating-point traps. The function runs in the host's mode.
   std::optional<FloatModeGuard> float_mode_{std::in_place};
 };
