@@ -6,8 +6,8 @@
 
 namespace xgrad::detail::replay {
 
-/// A run of steps on single elements of one floating-point dtype, as a list of operations on numbered slots. Four
-/// arithmetic ones are done in place, and all others by the same loops as for long rows, so the bits are the same.
+/// A run of steps on single elements of one floating-point dtype, as a list of operations on numbered slots. Arithmetic
+/// is done in place, and all else by the same loops as for long rows, so the bits are the same.
 class ScalarTape {
  public:
   /// The dtype of the tape that could hold the step, if any could.
@@ -23,7 +23,7 @@ class ScalarTape {
   void run();
 
  private:
-  enum class Code : std::uint8_t { add, sub, mul, div, other, copy, load, store };
+  enum class Code : std::uint8_t { multiply_add, div, other, copy, load, store };
   struct Operation {
     Code code;
     Op op;
@@ -32,11 +32,15 @@ class ScalarTape {
     std::array<Id, 4> in;
   };
 
+  /// Slot i passes input i in from outside, and slot 0 the result out. Constants follow those four.
+  enum FixedSlot : Id { one = 4, minus_one, minus_zero, first_free };
+
+  static Operation operation_for(const Step& step, Id out, const std::array<Id, 4>& in);
   template <class T>
   void run_as(T* slots) const;
 
   std::vector<Operation> operations_;
-  /// Numbers keep their slots for good. The others are reused.
+  /// Numbers and inputs keep their slots for good. The others are reused.
   Array slots_;
 };
 
