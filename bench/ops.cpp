@@ -7,7 +7,7 @@
 // sum of the results' magnitudes, or "refused" and the error.
 
 #include <algorithm>
-#include <ctime>
+#include <chrono>
 #include <iostream>
 #include <limits>
 #include <map>
@@ -85,21 +85,15 @@ xg::Tensor cached_input(const std::string& text, std::int64_t place) {
   return input;
 }
 
-/// The processor's time in this thread. Unlike the wall clock, it does not count other processes' turns.
-double thread_seconds() {
-  timespec now{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-  return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
-}
-
 /// The seconds of the best call. There are at least two, as the first may set things up.
 double best_time(const std::function<void()>& call, double budget) {
   double best = std::numeric_limits<double>::infinity();
   double spent = 0;
   for (int calls = 0; calls < 2 || spent < budget; ++calls) {
-    const double start = thread_seconds();
+    // Not the thread's own clock, which stands still now and then in a virtual machine.
+    const auto start = std::chrono::steady_clock::now();
     call();
-    const double elapsed = thread_seconds() - start;
+    const double elapsed = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     best = std::min(best, elapsed);
     spent += elapsed;
   }

@@ -58,9 +58,9 @@ def best_time(call: Callable[[], object], budget: float) -> float:
     seconds: list[float] = []
     spent = 0.0
     while len(seconds) < 2 or spent < budget:
-        start = time.thread_time()
+        start = time.perf_counter()
         call()
-        seconds.append(time.thread_time() - start)
+        seconds.append(time.perf_counter() - start)
         spent += seconds[-1]
     return min(seconds)
 

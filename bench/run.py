@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness import BENCH, TORCH_PYTHON, OpOptions, Options
 from table_ops import DTYPES, LAYOUTS
-from workloads import MODELS, WORKLOADS
+from workloads import COMPILED, MODELS, WORKLOADS
 
 
 def processor() -> str:
@@ -53,7 +53,7 @@ def main() -> None:
     names = [name for name in names if name not in filters]
     workloads = [name for name in names if name not in tables]
     for name in workloads:
-        if name not in MODELS and name not in WORKLOADS and ":" not in name:
+        if name not in {*MODELS, *COMPILED, *WORKLOADS} and ":" not in name:
             parser.error(f"'{name}' is none of: {', '.join([*tables, *MODELS, *WORKLOADS])}")
     threads = arguments.threads or [1, 2]
     if min(threads) < 1:
@@ -74,7 +74,8 @@ def main() -> None:
     options = Options(
         workloads, threads, arguments.quick, alone, arguments.avx2, arguments.chart, arguments.programs, ops
     )
-    chosen = [name if name in tables else "models" if name in MODELS else "speed" for name in names]
+    homes = dict.fromkeys(COMPILED, "compiled") | dict.fromkeys(MODELS, "compiled" if "compiled" in names else "models")
+    chosen = [name if name in tables else homes.get(name, "speed") for name in names]
     for name in dict.fromkeys(chosen):
         tables[name].report(replace(options, chart=None) if name == "speed" and "models" in chosen else options)
 

@@ -61,5 +61,5 @@ def report(options: Options) -> None:
         os.environ["XGRAD_BENCH_FOLDER"] = folder
         for threads in options.threads:
             time_models(names, threads, options)
-    if names == NAMES:
+    if "ode" in names:
         costs(options)
