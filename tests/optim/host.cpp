@@ -173,7 +173,9 @@ TEST_CASE("a step that runs out of memory changes nothing") {
     for (const std::string name :
          {"SGD", "AdamW", "Adafactor", "LAMB", "LARS", "LBFGS", "MARS", "Muon", "Prodigy", "SOAP"}) {
       INFO(name);
-      const Row row{name, name == "LBFGS" ? optim::Settings{{"max_iter", 2}} : optim::Settings{}};
+      optim::Settings settings;
+      if (name == "LBFGS") settings.push_back({"max_iter", 2});
+      const Row row{name, settings};
       check_out_of_memory([&](const Tensors& params) { return row.make(params); });
     }
     for (const bool first : {true, false}) {
