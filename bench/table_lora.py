@@ -26,6 +26,11 @@ CASES = {
     "generate 64": "A token after 64",
     "generate 1024": "A token after 1,024",
 }
+# Without AVX-512, PyTorch takes minutes for one bfloat16 step of those sizes.
+QUICK_CASES = {
+    "train 1 16 0": "LoRA step on `q_proj` and `v_proj`, 16 tokens",
+    "generate 16": "A token after 16",
+}
 
 
 def idle(side: Side) -> float:
@@ -55,7 +60,7 @@ def steps(options: Options) -> None:
     names = ["xgrad"] if options.alone else ["xgrad", "PyTorch"]
     columns = [f"{name}, ms" for name in names] + ["Ratio"] + [f"{name}, MB" for name in names]
     table("Times, and peak memory above the idle process", "Work", "Threads", *columns)
-    for workload, label in CASES.items():
+    for workload, label in (QUICK_CASES if options.quick else CASES).items():
         for threads in options.threads:
             with start("lora", options) as sides:
                 before = [idle(side) for side in sides]
