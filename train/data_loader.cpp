@@ -6,12 +6,12 @@
 namespace xgrad::detail {
 namespace {
 
-/// One 64-bit draw, as PyTorch's loader and sampler each make.
 void refuse_if_compiled() {
   xgrad::detail::replay::refuse_if_recording("a DataLoader", "moves on to the next batch",
                                              "pass the batch as an argument");
 }
 
+/// One 64-bit draw, as PyTorch's loader and sampler each make.
 std::uint64_t draw_seed(const std::optional<Generator>& generator) {
   return randint(std::int64_t{1} << 62, {1}, {.generator = generator}).item<std::int64_t>();
 }
