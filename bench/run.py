@@ -77,8 +77,7 @@ def main() -> None:
     homes = dict.fromkeys(COMPILED, "compiled") | dict.fromkeys(MODELS, "compiled" if "compiled" in names else "models")
     chosen = [name if name in tables else homes.get(name, "speed") for name in names]
     for name in dict.fromkeys(chosen):
-        own = replace(options, workloads=[each for each in workloads if name != "speed" or each not in homes])
-        tables[name].report(replace(own, chart=None) if name == "speed" and "models" in chosen else own)
+        tables[name].report(replace(options, chart=None) if name == "speed" and "models" in chosen else options)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from chart import draw
 from harness import Comparison, Options, compare, figure, row, start, table, times
-from workloads import MODELS, WORKLOADS, find
+from workloads import COMPILED, MODELS, WORKLOADS, find
 
 
 def limit_of(name: str) -> str | None:
@@ -30,7 +30,7 @@ def report(options: Options) -> None:
 
         columns = [f"{side.name}, µs" for side in sides]
         table("Time of a step", "Workload", "Threads", *columns, "Ratio", "Floor", "Of the limit", "Loss gap")
-        for name in [name for name in options.workloads if name not in MODELS] or WORKLOADS:
+        for name in [name for name in options.workloads if name not in MODELS | COMPILED] or WORKLOADS:
             workload = find(name)
             limit = limit_of(name)
             for threads in options.threads:
