@@ -149,11 +149,11 @@ struct RuleLoop {
     }
   }
 
-  /// Updates `count` elements, which is one pack or less.
+  /// Updates `count` elements, which is one pack or less. Neither this nor `run` may be `always_inline`: GCC would then
+  /// come to the rule too late to flatten it, and keep a call for each of its instructions.
   template <class... State>
-  [[gnu::always_inline, gnu::flatten]] static void update_pack(const Rule& rule, const RuleOperands& in,
-                                                               const Buffers& buffers, std::int64_t at,
-                                                               std::int64_t count, P& sum, State&... state) {
+  [[gnu::flatten]] static void update_pack(const Rule& rule, const RuleOperands& in, const Buffers& buffers,
+                                           std::int64_t at, std::int64_t count, P& sum, State&... state) {
     if constexpr (sizeof...(State) < buffer_count) {
       // Loads one more buffer, until there is one for each argument of the rule.
       void* const buffer = buffers[sizeof...(State)];
@@ -195,8 +195,8 @@ struct RuleLoop {
     }
   }
 
-  [[gnu::always_inline]] static double run(const void* erased, const RuleOperands& operands, std::int64_t at,
-                                           std::int64_t end) {
+  [[gnu::flatten]] static double run(const void* erased, const RuleOperands& operands, std::int64_t at,
+                                     std::int64_t end) {
     // No store can reach these copies, so their members stay in registers.
     const Rule rule = *static_cast<const Rule*>(erased);
     const RuleOperands in = operands;
