@@ -7,6 +7,9 @@ namespace xgrad::detail {
 [[noreturn]] void fail_position(const nn::Module& container, std::int64_t index, std::size_t size);
 [[noreturn]] void fail_key(const nn::Module& container, const std::string& key, const std::vector<std::string>& keys);
 
+/// A collection is never called, so each look at its elements calls this. A compiled function then learns of changes.
+inline void note_look_at(const nn::Module& collection) { collection.is_training(); }
+
 /// A function as a layer.
 template <class Function>
 class Lambda final : public nn::Layer {
@@ -74,7 +77,7 @@ class Sequence : public Base {
   }
 
   std::int64_t size() const {
-    if (children_.empty()) this->is_training();  // a compiled function that has asked this learns of a first element
+    note_look_at(*this);
     return static_cast<std::int64_t>(children_.size());
   }
   bool empty() const { return size() == 0; }
@@ -103,8 +106,9 @@ class Sequence : public Base {
     return false;
   }
   T& child(std::int64_t index) const {
-    if (index < -size() || index >= size()) fail_position(*this, index, children_.size());
-    return *children_[index < 0 ? index + size() : index];
+    const std::int64_t count = size();
+    if (index < -count || index >= count) fail_position(*this, index, children_.size());
+    return *children_[index < 0 ? index + count : index];
   }
 
   std::vector<T*> children_;
@@ -156,13 +160,13 @@ class ModuleDict : public Module {
     return child(key);
   }
 
-  std::int64_t size() const { return static_cast<std::int64_t>(items_.size()); }
-  bool empty() const { return items_.empty(); }
+  std::int64_t size() const { return static_cast<std::int64_t>(items().size()); }
+  bool empty() const { return items().empty(); }
   bool contains(const std::string& key) const { return find(key) != nullptr; }
   std::vector<std::string> keys() const {
     std::vector<std::string> all;
     all.reserve(items_.size());
-    for (const auto& item : items_) all.push_back(item.first);
+    for (const auto& item : items()) all.push_back(item.first);
     return all;
   }
   /// The module under a key. An absent key is an error that lists those present.
@@ -175,8 +179,8 @@ class ModuleDict : public Module {
   }
 
   /// For `for (auto& [key, module] : dict)`.
-  auto begin() { return items_.cbegin(); }
-  auto end() { return items_.cend(); }
+  auto begin() { return items().begin(); }
+  auto end() { return items().end(); }
 
   std::string name() const override { return "ModuleDict"; }
 
@@ -194,8 +198,12 @@ class ModuleDict : public Module {
     }
     return false;
   }
+  const std::vector<std::pair<std::string, T&>>& items() const {
+    detail::note_look_at(*this);
+    return items_;
+  }
   T* find(const std::string& key) const {
-    for (const auto& item : items_) {
+    for (const auto& item : items()) {
       if (item.first == key) return &item.second;
     }
     return nullptr;

@@ -29,7 +29,7 @@ void check_replacement(const char* op, const nn::Module& old, const nn::Module* 
 
 void ModuleTree::note_change(nn::Module& module) {
   module.training_.renew();
-  // A collection is never called, so a recording knows it only by its elements.
+  // A recording knows a user's module whose `forward` is called directly only by its children.
   const auto child = std::ranges::find_if(module.entries_, [](const Entry& entry) { return bool{entry.owned_child}; });
   if (child != module.entries_.end()) child->owned_child->training_.renew();
 }

@@ -414,6 +414,28 @@ TEST_CASE("compile: notices the first element of a list, and ignores a neighbour
   CHECK(apply(x).min().item<double>() == 0);
 }
 
+TEST_CASE("compile: notices a collection's growth, whichever of its elements it has called") {
+  nn::ModuleDict<> dict;
+  nn::ModuleList<> list{nn::Identity(), nn::Identity()};
+  const auto by_key = xg::compile([&](const Tensor& x) { return dict.contains("b") ? dict["b"](x) : x + 0; });
+  const auto by_loop = xg::compile([&](const Tensor& x) {
+    Tensor y = x + 0;
+    for (const auto& [key, layer] : dict) y = layer(y);
+    return y;
+  });
+  const auto by_position = xg::compile([&](const Tensor& x) { return list[-1](x) + 0; });
+  const Tensor x = pair_of(-2, 2);
+  CHECK(by_loop(x).equal(x));
+  dict.insert("a", [](const Tensor& y) { return y * 3; });
+  CHECK(by_loop(x).equal(pair_of(-6, 6)));
+  CHECK(by_key(x).equal(x));
+  dict.insert("b", nn::ReLU());
+  CHECK(by_key(x).equal(pair_of(0, 2)));
+  CHECK(by_position(x).equal(x));
+  list.push_back(nn::ReLU());
+  CHECK(by_position(x).equal(pair_of(0, 2)));
+}
+
 TEST_CASE("compile: a cache that the first call fills costs one more recording") {
   Tensor cache;
   const auto f = xg::compile([&](const Tensor& x) { return x + (cache.defined() ? cache : cache = xg::arange(2.0)); });
