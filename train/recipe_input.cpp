@@ -1,7 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <iostream>
-#include <nlohmann/json.hpp>
+#include <xgrad/io/internal/formats/formats.hpp>
 #include <xgrad/io/internal/text.hpp>
 #include <xgrad/train/internal/recipe_fields.hpp>
 
@@ -68,12 +68,16 @@ std::string text_of(const RecipeField& field) {
       field.member);
 }
 
-/// Blanks a comma that stands before the closing brace: people leave one there, and JSON allows none.
-void blank_last_comma(std::string& json) {
-  const std::size_t brace = json.rfind('}');
-  const std::size_t last =
-      brace == std::string::npos || brace == 0 ? brace : json.find_last_not_of(" \t\r\n", brace - 1);
-  if (last != std::string::npos && json[last] == ',') json[last] = ' ';
+/// A value of a JSON file as a flag would give it.
+std::string text_of(const std::string& key, const State& value) {
+  switch (value.kind()) {
+    case State::Kind::none: return "none";
+    case State::Kind::boolean: return value.boolean() ? "true" : "false";
+    case State::Kind::integer: return std::to_string(value.integer());
+    case State::Kind::real: return detail::message("{}", value.real());
+    case State::Kind::string: return value.string();
+    default: fail("a recipe is flat, but '{}' holds a list or an object", key);
+  }
 }
 
 /// "line 3, column 5" of a key.
@@ -123,44 +127,20 @@ void Recipe::set(std::string_view field, std::string_view value) {
 }
 
 void Recipe::read_json(const std::string& path) {
-  using Json = nlohmann::ordered_json;
-  std::string text = detail::read_text(path);
-  blank_last_comma(text);
-  std::vector<std::string> keys;
-  const auto check = [&](int depth, Json::parse_event_t event, Json& parsed) {
-    const bool opens = event == Json::parse_event_t::object_start || event == Json::parse_event_t::array_start;
-    if (opens && depth > 0 && !keys.empty()) {
-      fail("{}, {}: a recipe is flat, but '{}' holds a list or an object", path, place_of(text, keys.back()),
-           keys.back());
-    }
-    if (depth == 0 && (event == Json::parse_event_t::array_start || event == Json::parse_event_t::value)) {
-      fail("{}: a recipe is a JSON object, such as {{\"optimizer\": \"AdamW\"}}", path);
-    }
-    if (event != Json::parse_event_t::key) return true;
-    const auto& key = parsed.get_ref<const std::string&>();
-    if (std::ranges::any_of(keys, [&](const std::string& earlier) { return same_name(earlier, key); })) {
-      fail("{}, {}: '{}' is given twice", path, place_of(text, key), key);
-    }
-    if (keys.size() == 1000) fail("{}: it has over {} keys, so it is no recipe", path, keys.size());
-    keys.push_back(key);
-    return true;
-  };
-  Json object;
-  try {
-    object = Json::parse(text, check, /*allow_exceptions=*/true, /*ignore_comments=*/true);
-  } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    fail("{}: {}", path, what.substr(what.find(' ') + 1));  // without the library's "[json.exception...]"
-  }
+  const std::string text = detail::read_text(path);
+  const State object = detail::in_context(path, [&] { return detail::parse_json(text); });
+  if (!object.is_dict()) fail("{}: a recipe is a JSON object, such as {{\"optimizer\": \"AdamW\"}}", path);
   Recipe changed = *this;
-  for (const auto& item : object.items()) {
-    try {
-      changed.set(item.key(), item.value().is_string() ? item.value().get<std::string>()
-                              : item.value().is_null() ? "none"
-                                                       : item.value().dump());
-    } catch (const Error& error) {
-      fail("{}, {}: {}", path, place_of(text, item.key()), error.what());
-    }
+  std::vector<std::string> keys;
+  for (const State::Item& item : object.items()) {
+    const std::string& key = item.key.string();
+    detail::in_context(path + ", " + place_of(text, key), [&] {
+      if (std::ranges::any_of(keys, [&](const std::string& earlier) { return same_name(earlier, key); })) {
+        fail("'{}' is given twice", key);
+      }
+      changed.set(key, text_of(key, item.value));
+    });
+    keys.push_back(key);
   }
   *this = std::move(changed);
 }

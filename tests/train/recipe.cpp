@@ -165,7 +165,9 @@ TEST_CASE("a bad JSON recipe is an error with its place, and changes nothing") {
   CHECK_ERROR("whole number, but is '2.5'", recipe_from(R"({"num_epochs": 2.5})"));
   CHECK_ERROR("must be a number, but is 'true'", recipe_from(R"({"eps": true})"));
   CHECK_ERROR("'EPS' is given twice", recipe_from(R"({"eps": 1, "EPS": 2})"));
-  CHECK_ERROR("a recipe is flat", recipe_from("{\"beta1\": " + std::string(100000, '[')));
+  CHECK_ERROR("'eps' is given twice", recipe_from(R"({"eps": 1, "eps": 2})"));
+  CHECK_ERROR("line 1, column 2: a recipe is flat", recipe_from(R"({"beta1": [0.9]})"));
+  CHECK_ERROR("nested over the limit", recipe_from("{\"beta1\": " + std::string(100000, '[')));
   CHECK_ERROR("a JSON object", recipe_from("[1]"));
   CHECK_ERROR("line 1", recipe_from(""));
   Recipe recipe;

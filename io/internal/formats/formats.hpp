@@ -27,6 +27,7 @@ State read_tar_pytorch(InputFile& input, const io::LoadOptions& options);
 
 /// Whether a file with these first bytes is meant to be JSON.
 bool looks_like_json(std::string_view start);
+State parse_json(std::string_view text);
 State read_json(ByteSource& source);
 void write_json(std::ostream& out, const State& state);
 

@@ -161,14 +161,18 @@ bool looks_like_json(std::string_view start) {
   return first != std::string_view::npos && (start[first] == '{' || start[first] == '[' || start[first] == '/');
 }
 
+State parse_json(std::string_view text) {
+  StandardJson json = standardise(text);
+  JsonBuilder builder(json);
+  Json::sax_parse(json.text, &builder, Json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
+  return std::move(builder.root);
+}
+
 State read_json(ByteSource& source) {
   if (source.remaining() > limits::description_bytes) {
     fail("its {} bytes of JSON are over the limit of {}", source.remaining(), limits::description_bytes);
   }
-  StandardJson json = standardise(decode_text(source.read(source.remaining())));
-  JsonBuilder builder(json);
-  Json::sax_parse(json.text, &builder, Json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
-  return std::move(builder.root);
+  return parse_json(decode_text(source.read(source.remaining())));
 }
 
 void write_json(std::ostream& out, const State& state) {
