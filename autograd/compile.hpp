@@ -6,6 +6,10 @@
 
 namespace xgrad {
 
+namespace detail {
+struct Replays;
+}
+
 struct CompileOptions {
   /// Runs the function itself beside each replay, and throws a `CompileError` if they differ in anything.
   bool verify = false;
@@ -23,13 +27,15 @@ class CompiledBase {
   std::string plan() const;
   friend std::ostream& operator<<(std::ostream& out, const CompiledBase& function);
 
- protected:
+ private:
+  template <class Function>
+  friend class Compiled;
+  friend struct detail::Replays;
   using Tensors = detail::PoolVector<Tensor>;
   explicit CompiledBase(const CompileOptions& options);
   /// All that the function can have captured from this thread's stack lies above `frame`.
   Tensors call(const Tensors& arguments, const std::function<Tensors(const Tensors&)>& body, const void* frame) const;
 
- private:
   class Cache;
   std::shared_ptr<Cache> cache_;
 };

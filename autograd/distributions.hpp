@@ -44,15 +44,16 @@ class Distribution {
   virtual Tensor draw(const Shape& shape, const Generator& generator) const = 0;
   /// Sets the members to the given parameters, broadcast together, and the batch's shape to theirs.
   void set_parameters(std::initializer_list<std::pair<Tensor&, Operand>> parameters);
+  /// For parameters that have dimensions of their own, or events that are no single numbers.
+  void set_shapes(const Shape& batch_shape, const Shape& event_shape = {});
   /// Throws unless `value` ends in the event's shape.
   void check_event(const Tensor& value) const;
 
+ private:
+  friend class Independent;
   const char* name_;
   Shape batch_shape_;
   Shape event_shape_;
-
- private:
-  friend class Independent;
 };
 
 /// With mean `loc` and standard deviation `scale`.

@@ -42,11 +42,11 @@ Tensor Normal::icdf(const Tensor& probability) const {
 Tensor Normal::entropy() const { return scale_.log() + (0.5 + log_sqrt_two_pi); }
 
 LogNormal::LogNormal(Operand loc, Operand scale) : Distribution("LogNormal"), normal_(loc, scale) {
-  batch_shape_ = normal_.batch_shape();
+  set_shapes(normal_.batch_shape());
 }
 
 Tensor LogNormal::draw(const Shape& shape, const Generator& generator) const {
-  return normal_.rsample(leading(shape, batch_shape_.size()), {generator}).exp();
+  return normal_.rsample(leading(shape, batch_shape().size()), {generator}).exp();
 }
 
 Tensor LogNormal::log_prob(const Tensor& value) const {
@@ -108,17 +108,16 @@ MultivariateNormal::MultivariateNormal(const Tensor& loc, const MultivariateNorm
     : Distribution("MultivariateNormal") {
   const auto& [covariance, precision, lower] = options;
   if (int{covariance.defined()} + int{precision.defined()} + int{lower.defined()} != 1) {
-    fail("{}: give exactly one of covariance_matrix, precision_matrix and scale_tril", name_);
+    fail("{}: give exactly one of covariance_matrix, precision_matrix and scale_tril", name());
   }
   const Tensor& matrix = covariance.defined() ? covariance : precision.defined() ? precision : lower;
-  if (array(name_, loc).dim() < 1 || matrix.dim() < 2 || matrix.size(-1) != loc.size(-1) ||
+  if (array(name(), loc).dim() < 1 || matrix.dim() < 2 || matrix.size(-1) != loc.size(-1) ||
       matrix.size(-2) != loc.size(-1) || matrix.dtype() != loc.dtype() || loc.dtype() < float32) {
-    fail("{}: needs loc [..., n] and a matrix [..., n, n], both float32 or float64, but got {} {} and {} {}", name_,
+    fail("{}: needs loc [..., n] and a matrix [..., n, n], both float32 or float64, but got {} {} and {} {}", name(),
          loc.dtype(), loc.shape(), matrix.dtype(), matrix.shape());
   }
-  event_shape_ = {loc.size(-1)};
-  batch_shape_ = broadcast_shapes(name_, leading(loc.shape(), 1), leading(matrix.shape(), 2));
-  loc_ = loc.expand(joined(batch_shape_, event_shape_));
+  set_shapes(broadcast_shapes(name(), leading(loc.shape(), 1), leading(matrix.shape(), 2)), {loc.size(-1)});
+  loc_ = loc.expand(joined(batch_shape(), event_shape()));
   refuse(loc.isnan(), loc, "MultivariateNormal: loc must be a number, but found {}");
   const Tensor given = matrix.detach();
   require(given.isfinite(), given, "MultivariateNormal: the matrix must be finite, but found {}");
@@ -148,11 +147,11 @@ Tensor MultivariateNormal::draw(const Shape& shape, const Generator& generator) 
 
 Tensor MultivariateNormal::log_prob(const Tensor& value) const {
   check_event(value);
-  return -0.5 * mahalanobis(scale_tril_, value - loc_) - half_log_det(scale_tril_) - event_shape_[0] * log_sqrt_two_pi;
+  return -0.5 * mahalanobis(scale_tril_, value - loc_) - half_log_det(scale_tril_) - event_shape()[0] * log_sqrt_two_pi;
 }
 
 Tensor MultivariateNormal::entropy() const {
-  return (half_log_det(scale_tril_) + event_shape_[0] * (0.5 + log_sqrt_two_pi)).expand(batch_shape_);
+  return (half_log_det(scale_tril_) + event_shape()[0] * (0.5 + log_sqrt_two_pi)).expand(batch_shape());
 }
 
 }  // namespace xgrad::distributions

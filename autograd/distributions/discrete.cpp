@@ -24,12 +24,12 @@ Tensor softplus(const Tensor& x) {
 }  // namespace
 
 Categorical::Categorical(const CategoricalOptions& options) : Distribution("Categorical") {
-  const Tensor& given = one_of(name_, options);
+  const Tensor& given = one_of(name(), options);
   if (given.dim() == 0 || given.size(-1) == 0 || !given.is_floating_point()) {
     fail("Categorical: needs floats with at least one class along the last dimension, but got {} of shape {}",
          given.dtype(), given.shape());
   }
-  batch_shape_ = leading(given.shape(), 1);
+  set_shapes(leading(given.shape(), 1));
   if (options.logits.defined()) {
     const Tensor largest = given.detach().amax(-1);
     require(largest.isfinite(), largest, "Categorical: the largest logit of each row must be finite, but found {}");
@@ -55,7 +55,7 @@ Tensor Categorical::draw(const Shape& shape, const Generator& generator) const {
 
 Tensor Categorical::log_prob(const Tensor& value) const {
   const char* op = "Categorical::log_prob";
-  const Shape shape = broadcast_shapes(op, array(op, value).shape, batch_shape_);
+  const Shape shape = broadcast_shapes(op, array(op, value).shape, batch_shape());
   const std::int64_t classes = probs_.size(-1);
   const Tensor index = value.to(int64);
   const Tensor wrong = (index != value) | (index < 0) | (index >= classes);
@@ -67,7 +67,7 @@ Tensor Categorical::log_prob(const Tensor& value) const {
 Tensor Categorical::entropy() const { return -(probs_ * logits_.masked_fill(logits_.isinf(), 0)).sum(-1); }
 
 Bernoulli::Bernoulli(const BernoulliOptions& options) : Distribution("Bernoulli") {
-  set_parameters({{options.probs.defined() ? probs_ : logits_, one_of(name_, options)}});
+  set_parameters({{options.probs.defined() ? probs_ : logits_, one_of(name(), options)}});
   if (logits_.defined()) {
     refuse(logits_.isnan(), logits_, "Bernoulli: logits must be numbers, but found {}");
     probs_ = logits_.sigmoid();
@@ -105,7 +105,7 @@ Tensor Poisson::draw(const Shape& shape, const Generator& generator) const {
 }
 
 Tensor Poisson::log_prob(const Tensor& value) const {
-  const Tensor counts = array(name_, value).dtype < float16 ? value.type_as(rate_) : value;
+  const Tensor counts = array(name(), value).dtype < float16 ? value.type_as(rate_) : value;
   require((counts >= 0) & (counts == counts.floor()), counts,
           "Poisson: a value must be a whole number, and not negative, but found {}");
   return xlogy(counts, rate_) - rate_ - lgamma(counts + 1);

@@ -41,6 +41,11 @@ void Distribution::set_parameters(std::initializer_list<std::pair<Tensor&, Opera
   }
 }
 
+void Distribution::set_shapes(const Shape& batch_shape, const Shape& event_shape) {
+  batch_shape_ = batch_shape;
+  event_shape_ = event_shape;
+}
+
 void Distribution::check_event(const Tensor& value) const {
   const Shape& shape = array(name_, value).shape;
   if (shape.size() < event_shape_.size() || joined(leading(shape, event_shape_.size()), event_shape_) != shape) {

@@ -78,8 +78,7 @@ Dirichlet::Dirichlet(const Tensor& concentration) : Distribution("Dirichlet") {
   set_parameters({{concentration_, concentration}});
   if (concentration.dim() == 0) fail("Dirichlet: concentration must have at least one dimension, but is a scalar");
   require(concentration > 0, concentration, "Dirichlet: concentration must be positive, but found {}");
-  batch_shape_ = leading(concentration.shape(), 1);
-  event_shape_ = {concentration.size(-1)};
+  set_shapes(leading(concentration.shape(), 1), {concentration.size(-1)});
 }
 
 Tensor Dirichlet::draw(const Shape& shape, const Generator& generator) const {
@@ -122,7 +121,7 @@ Beta::Beta(Operand concentration1, Operand concentration0) : Distribution("Beta"
 }
 
 Tensor Beta::draw(const Shape& shape, const Generator& generator) const {
-  return dirichlet().rsample(leading(shape, batch_shape_.size()), {generator}).select(-1, 0).contiguous();
+  return dirichlet().rsample(leading(shape, batch_shape().size()), {generator}).select(-1, 0).contiguous();
 }
 
 Tensor Beta::log_prob(const Tensor& value) const {

@@ -174,9 +174,12 @@ class TrustRegion {
     if (radius_ == 0) radius_ = largest(x_) > 0 ? norm_of(scale_ * x_) : norm_of(b_);
     radius_ = std::max(radius_, 10 * noise_ / slope);
 
+    const auto is_finite_at = [&](const Tensor& x) {
+      return result_.nfev < max_nfev_ && std::isfinite(gain_of(problem_.values(x)));
+    };
     while (result_.nfev < max_nfev_) {
       const Trial trial = try_step(subproblem, held);
-      if (!std::isfinite(trial.actual) && problem_.open_bounds(x_, trial.x)) continue;
+      if (!std::isfinite(trial.actual) && problem_.open_bounds(x_, trial.x, is_finite_at)) continue;
       const bool is_measurable = trial.predicted > noise_;
       const bool is_trusted = (is_near_end || trial.is_cut) && trial.actual >= -noise_;
       const double ratio = is_measurable ? trial.actual / trial.predicted : is_trusted ? 1 : 0;

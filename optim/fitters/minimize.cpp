@@ -97,10 +97,11 @@ class Descent {
     const auto probe = [&](double t) {
       Tensor x = problem_.project(x_ + t * direction);
       LinePoint found = point_of(problem_.linearize(x));
-      if (std::isnan(found.loss) && problem_.open_bounds(x_, x)) {
-        x = problem_.project(x);
-        found = point_of(problem_.linearize(x));
-      }
+      const auto move_to = [&](const Tensor& inside) {
+        found = point_of(problem_.linearize(inside));
+        return !std::isnan(found.loss);
+      };
+      if (std::isnan(found.loss) && problem_.open_bounds(x_, x, move_to)) x = problem_.project(x);
       losses[t] = found.loss;
       double rise = found.loss - here_.loss;
       // Where rounding hides the change of the loss, the gradients still show it (Hager and Zhang, 2005).

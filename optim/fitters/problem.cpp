@@ -87,10 +87,11 @@ bool FitProblem::differ(const Tensor& values, const Tensor& x, const Linearizati
   return !((values - at.values).abs() <= share * terms).all().item<bool>();
 }
 
-bool FitProblem::open_bounds(const Tensor& x, const Tensor& trial) {
+bool FitProblem::open_bounds(const Tensor& x, const Tensor& trial,
+                             const std::function<bool(const Tensor&)>& is_finite_at) {
   const Tensor reached = ((trial == lower) | (trial == upper)) & (trial != x);
   const Tensor inside = project(where(reached, trial + (x - trial) * std::pow(epsilon(), 0.75), trial));
-  if (inside.equal(trial) || !std::isfinite(largest(values(inside)))) return false;
+  if (inside.equal(trial) || !is_finite_at(inside)) return false;
   lower = where(trial == lower, inside, lower);
   upper = where(trial == upper, inside, upper);
   return true;

@@ -6,6 +6,16 @@
 #include <xgrad/optim/internal/core.hpp>
 #include <xgrad/optim/internal/line_search.hpp>
 
+namespace xgrad::detail {
+
+/// The recordings of a function that is given anew with each call.
+struct Replays : CompiledBase {
+  Replays() : CompiledBase({}) {}
+  using CompiledBase::call;
+};
+
+}  // namespace xgrad::detail
+
 namespace xgrad::optim::detail {
 
 /// A function's values [m] at a point, and their Jacobian [m, n].
@@ -55,8 +65,9 @@ class FitProblem {
   }
 
   /// For a step from `x` to `trial`, where the function is not finite. If the cause is only that `trial` lies exactly
-  /// on bounds, as with a variance of 0, this moves those bounds in by a hair and returns true.
-  bool open_bounds(const Tensor& x, const Tensor& trial);
+  /// on bounds, as with a variance of 0, this moves those bounds in by a hair and returns true. The caller
+  /// evaluates the function there, in `is_finite_at`.
+  bool open_bounds(const Tensor& x, const Tensor& trial, const std::function<bool(const Tensor&)>& is_finite_at);
 
   Tensor values(const Tensor& x) { return flat(call(shaped(x))); }
   /// Where a derivative is not finite but the value is, as from 0 times infinity, a finite difference stands in.
@@ -96,10 +107,6 @@ class FitProblem {
   bool is_forward_ = false;
   /// A compiled call whose captures are known to lie above the fitter's own frames. So what the function does to its
   /// locals in the plain calls, which come from other depths of the stack, does not end the recording.
-  struct Replays : CompiledBase {
-    Replays() : CompiledBase({}) {}
-    using CompiledBase::call;
-  };
   /// Of the output and its product with a vector, on the side that `is_forward_` says. Empty unless that pays and
   /// holds.
   std::optional<Replays> compiled_;

@@ -54,6 +54,29 @@ TEST_CASE("the fitters and SSBroyden") {
   EXPECT(optim::SSBroyden({y}, optim::SSBroyden::Options(options)).name() == "SSBroyden");
 }
 
+TEST_CASE("a user's distribution") {
+  // Two independent draws from one exponential distribution.
+  struct Waits : xg::distributions::Distribution {
+    explicit Waits(const Tensor& given) : Distribution("Waits") {
+      set_parameters({{rate, given}});
+      set_shapes(batch_shape(), {2});
+      rate = rate.unsqueeze(-1);
+    }
+    Tensor log_prob(const Tensor& value) const override {
+      check_event(value);
+      return (rate.log() - rate * value).sum(-1);
+    }
+    Tensor draw(const xg::Shape& shape, const xg::Generator& generator) const override {
+      return -xg::log1p(-xg::rand(shape, {.generator = generator})) / rate;
+    }
+    Tensor rate;
+  };
+  const Waits waits(xg::ones({3}));
+  CHECK(waits.rsample({5}).shape() == xg::Shape{5, 3, 2});
+  CHECK(waits.log_prob(xg::ones({2})).equal(xg::full({3}, -2.0)));
+  CHECK_THROWS_AS(waits.log_prob(xg::ones({3})), xg::Error);
+}
+
 TEST_CASE("more distributions") {
   using namespace xg::distributions;
   const Tensor one = xg::ones({1});
