@@ -10,8 +10,10 @@ namespace detail {
 struct Literal {
   template <class T>
   requires std::is_arithmetic_v<T> Literal(T value) : number(value) {}
-  Literal(std::initializer_list<Literal> list) : items(list) {}
+  Literal(std::initializer_list<Literal> list);
   Literal() = default;
+  Literal(const Literal& other);
+  ~Literal();
   std::optional<Scalar> number;
   std::vector<Literal> items;
 };

@@ -24,15 +24,15 @@ class State {
    public:
     template <std::integral T>
     Key(T number) : value_(static_cast<std::int64_t>(number)) {}
-    Key(std::string name) : value_(std::move(name)) {}
-    Key(std::string_view name) : value_(std::string(name)) {}
-    Key(const char* name) : value_(std::string(name)) {}
+    Key(std::string name);
+    Key(std::string_view name);
+    Key(const char* name);
 
     bool is_integer() const { return value_.index() == 0; }
     std::int64_t integer() const;
     const std::string& string() const;
-    friend bool operator==(const Key& a, const Key& b) { return a.value_ == b.value_; }
-    friend bool operator<(const Key& a, const Key& b) { return a.value_ < b.value_; }
+    friend bool operator==(const Key& a, const Key& b);
+    friend bool operator<(const Key& a, const Key& b);
 
    private:
     std::variant<std::int64_t, std::string> value_;

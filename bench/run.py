@@ -27,7 +27,7 @@ def main() -> None:
         prog="./dev bench",
         description="Times xgrad beside LibTorch, PyTorch and JAX, and prints Markdown.",
         epilog="tables:\n"
-        + "".join(f"  {name:12}{(module.__doc__ or '').splitlines()[0]}\n" for name, module in tables.items())
+        + "".join(f"  {name:18}{(module.__doc__ or '').splitlines()[0]}\n" for name, module in tables.items())
         + f"\nmodels:\n  {' '.join(MODELS)}\n"
         + f"\nworkloads:\n  {' '.join(WORKLOADS)}\n  or resized: mlp:BATCH,WIDTH,WIDTH..., cnn:BATCH, gpt:BATCH",
         formatter_class=argparse.RawDescriptionHelpFormatter,

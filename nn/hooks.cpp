@@ -54,4 +54,8 @@ Tensor Module::run_hooks(Stage stage, Tensor input, Tensor output) const {
   return value;
 }
 
+Tensor Layer::operator()(const Tensor& x) {
+  return with_hooks(x, [this](const Tensor& input) { return forward(input); });
+}
+
 }  // namespace xgrad::nn

@@ -179,8 +179,8 @@ void load_lora_state_dict(Module& model, const State& weights, const State& conf
   for (const auto& [name, layer, adapter] : linear_layers(model)) {
     const std::string a = dotted(name, "lora_A.weight");
     const std::string b = dotted(name, "lora_B.weight");
-    if (adapter == nullptr && !state.contains(a) && !state.contains(b)) continue;
     if (!state.contains(a) && !state.contains(b)) {
+      if (adapter == nullptr) continue;
       fail("{}: '{}' has an adapter already, and the weights have none for it; load them into a model without adapters",
            load_op, name);
     }

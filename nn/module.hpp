@@ -347,9 +347,7 @@ class Layer : public Module {
   virtual Tensor forward(const Tensor& x) = 0;
 
   /// Calls `forward` and the hooks, and warns of a layer inside that nothing would train.
-  Tensor operator()(const Tensor& x) {
-    return with_hooks(x, [this](const Tensor& input) { return forward(input); });
-  }
+  Tensor operator()(const Tensor& x);
 
  protected:
   // Between two `Layer&`s it would leave the subclass's members behind. A container's `replace` does that job.

@@ -51,7 +51,8 @@ struct AdaBeliefRule : Cautious {
     return m * g;
   }
 };
-extern template const RuleTable& rule_table<AdaBeliefRule>();
+template <>
+const RuleTable& rule_table<AdaBeliefRule>();
 }  // namespace detail
 
 /// AdaBelief (Zhuang et al., 2020): Adam, with `v` the average of `(g - m)² + eps/(1 - beta2)`.

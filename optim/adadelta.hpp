@@ -39,7 +39,8 @@ struct AdadeltaRule {
     p -= lr * delta;
   }
 };
-extern template const RuleTable& rule_table<AdadeltaRule>();
+template <>
+const RuleTable& rule_table<AdadeltaRule>();
 }  // namespace detail
 
 /// Adadelta (Zeiler, 2012): scales the gradient by the ratio of the recent updates' size to the recent gradients'.

@@ -43,7 +43,8 @@ struct AdagradRule {
     p -= lr * g / (sqrt(sum) + eps);
   }
 };
-extern template const RuleTable& rule_table<AdagradRule>();
+template <>
+const RuleTable& rule_table<AdagradRule>();
 }  // namespace detail
 
 /// Adagrad (Duchi et al., 2011): `p -= lr * g / (sqrt(sum of g²) + eps)`.

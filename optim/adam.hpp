@@ -69,7 +69,8 @@ struct AdamRule : AdamUpdate {
   AdamRule(const Options& o, std::int64_t step)
       : AdamUpdate(o, step, o.decoupled_weight_decay ? Decay::before : Decay::in_gradient, o.amsgrad) {}
 };
-extern template const RuleTable& rule_table<AdamRule>();
+template <>
+const RuleTable& rule_table<AdamRule>();
 }  // namespace detail
 
 /// Adam (Kingma and Ba, 2014): `p -= lr/c1 * m / (sqrt(v/c2) + eps)`, where `m` and `v` are moving averages of the

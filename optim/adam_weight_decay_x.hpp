@@ -1,6 +1,5 @@
 #pragma once
 
-#include <set>
 #include <xgrad/optim/adam.hpp>
 
 namespace xgrad::optim {
@@ -38,7 +37,8 @@ struct AdamWeightDecayXRule : AdamUpdate {
   AdamWeightDecayXRule(const Options& o, std::int64_t step)
       : AdamUpdate(o, step, Decay::before, /*use_max=*/false, /*eps_hat=*/true) {}
 };
-extern template const RuleTable& rule_table<AdamWeightDecayXRule>();
+template <>
+const RuleTable& rule_table<AdamWeightDecayXRule>();
 }  // namespace detail
 
 /// MindFormers' AdamW for 16-bit parameters: decay first, the `eps_hat` form of the step, and one step count for all
@@ -59,7 +59,8 @@ class AdamWeightDecayX : public Elementwise<detail::AdamWeightDecayXRule> {
   std::function<void()> stage_load(const State& state) override;
 
   std::int64_t global_step_ = 0;
-  std::set<std::string> names_seen_;
+  struct Names;
+  std::shared_ptr<Names> names_seen_;
 };
 
 }  // namespace xgrad::optim

@@ -40,7 +40,8 @@ struct AdamaxRule : Cautious {
     return m * g;
   }
 };
-extern template const RuleTable& rule_table<AdamaxRule>();
+template <>
+const RuleTable& rule_table<AdamaxRule>();
 }  // namespace detail
 
 /// Adamax (Kingma and Ba, 2014): Adam with a decaying maximum of `|g|` in the place of `sqrt(v)`.

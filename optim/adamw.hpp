@@ -32,7 +32,8 @@ struct AdamWRule : AdamUpdate {
   AdamWRule(const Options& o, std::int64_t step)
       : AdamUpdate(o, step, o.decay_after_step ? Decay::after : Decay::before, o.amsgrad, o.eps_hat) {}
 };
-extern template const RuleTable& rule_table<AdamWRule>();
+template <>
+const RuleTable& rule_table<AdamWRule>();
 }  // namespace detail
 
 /// Adam with decoupled weight decay (Loshchilov and Hutter, 2017): `p *= 1 - lr*weight_decay`, then Adam's step.

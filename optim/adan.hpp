@@ -56,7 +56,8 @@ struct AdanRule : Cautious {
     return m * g;
   }
 };
-extern template const RuleTable& rule_table<AdanRule>();
+template <>
+const RuleTable& rule_table<AdanRule>();
 }  // namespace detail
 
 /// Adan (Xie et al., 2022): Adam with Nesterov's look ahead, which it takes from the gradient's change since the last

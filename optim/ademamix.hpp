@@ -61,7 +61,8 @@ struct AdEMAMixRule : Cautious {
     return blend * g;
   }
 };
-extern template const RuleTable& rule_table<AdEMAMixRule>();
+template <>
+const RuleTable& rule_table<AdEMAMixRule>();
 }  // namespace detail
 
 /// AdEMAMix (Pagliardini et al., 2024): AdamW, with `alpha` times a much slower average of the gradient added to `m`.

@@ -52,7 +52,8 @@ struct ADOPTRule : Cautious {
     return m * g;
   }
 };
-extern template const RuleTable& rule_table<ADOPTRule>();
+template <>
+const RuleTable& rule_table<ADOPTRule>();
 }  // namespace detail
 
 /// ADOPT (Taniguchi et al., 2024): momentum of the gradient divided by the root of the second moment of the steps

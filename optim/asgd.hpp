@@ -47,7 +47,8 @@ struct ASGDRule {
     average = mu == 1 ? p : lerp(average, p, mu);
   }
 };
-extern template const RuleTable& rule_table<ASGDRule>();
+template <>
+const RuleTable& rule_table<ASGDRule>();
 }  // namespace detail
 
 /// Averaged SGD (Polyak and Juditsky, 1992): a falling rate, and from step `t0` on a running average of the weights,

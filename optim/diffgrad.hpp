@@ -41,7 +41,8 @@ struct DiffGradRule : Cautious {
     return m * g;
   }
 };
-extern template const RuleTable& rule_table<DiffGradRule>();
+template <>
+const RuleTable& rule_table<DiffGradRule>();
 }  // namespace detail
 
 /// DiffGrad (Dubey et al., 2019): Adam, slowed by the friction `sigmoid(|previous_grad - g|)` where the gradient is

@@ -51,7 +51,7 @@ struct RuleTable {
   UnusedRows (*unused_rows)(const AnyOptions& options);
 };
 
-/// An `extern template` of this keeps a built-in rule's loops out of users' files.
+/// A built-in rule declares a specialization of this, which keeps its loops out of users' files.
 template <class Rule>
 const RuleTable& rule_table() {
   static_assert(std::is_trivially_copyable_v<Rule> && sizeof(Rule) <= sizeof(RuleStorage),

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <any>
 #include <xgrad/optim/options.hpp>
 
 namespace xgrad::optim {
@@ -28,6 +27,12 @@ struct ParamList {
 
 struct Membership;
 
+/// A value of any type, as `Optimizer::group_state` keeps it.
+struct GroupState {
+  const std::type_info* type = &typeid(void);
+  std::shared_ptr<void> value;
+};
+
 /// The state of each of the group's parameters.
 inline std::vector<ParamState>& states_of(const ParamGroup& group);
 
@@ -36,11 +41,16 @@ inline std::vector<ParamState>& states_of(const ParamGroup& group);
 /// Parameters, and the options in which they differ from their optimizer: `{biases, {{"weight_decay", 0.0}}}`.
 class Group {
  public:
-  Group(const Tensor& param) : params_(param), bare_(true) {}
-  Group(std::initializer_list<detail::GivenTensor> params) : params_(params) {}
-  Group(std::vector<Tensor> params) : params_(std::move(params)) {}
-  Group(const std::vector<std::pair<std::string, Tensor>>& named) : params_(named) {}
-  Group(detail::ParamList params, Settings settings) : params_(std::move(params)), settings_(std::move(settings)) {}
+  Group(const Tensor& param);
+  Group(std::initializer_list<detail::GivenTensor> params);
+  Group(std::vector<Tensor> params);
+  Group(const std::vector<std::pair<std::string, Tensor>>& named);
+  Group(detail::ParamList params, Settings settings);
+  Group(const Group& other);
+  Group(Group&& other) noexcept;
+  Group& operator=(const Group& other);
+  Group& operator=(Group&& other) noexcept;
+  ~Group();
 
  private:
   friend class Optimizer;
@@ -54,9 +64,9 @@ class Group {
 /// group, and `{{w}, {b}}` is two.
 class Params {
  public:
-  Params(std::vector<Tensor> params) : groups_{Group(std::move(params))} {}
-  Params(const std::vector<std::pair<std::string, Tensor>>& named) : groups_{Group(named)} {}
-  Params(std::vector<Group> groups) : groups_(std::move(groups)) {}
+  Params(std::vector<Tensor> params);
+  Params(const std::vector<std::pair<std::string, Tensor>>& named);
+  Params(std::vector<Group> groups);
   Params(std::initializer_list<Group> groups);
 
  private:
@@ -96,7 +106,7 @@ class ParamGroup : public OptionSet {
   detail::ParamList params_;
   mutable std::vector<detail::ParamState> states_;
   /// `Optimizer::group_state` of the innermost optimizer, and then of each wrapper.
-  mutable std::vector<std::any> group_states_;
+  mutable std::vector<detail::GroupState> group_states_;
   /// Its optimizer's; null until that has admitted it.
   std::shared_ptr<detail::Membership> members_;
   std::uint64_t id_;

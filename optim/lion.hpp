@@ -36,7 +36,8 @@ struct LionRule : Cautious {
     return direction * g;
   }
 };
-extern template const RuleTable& rule_table<LionRule>();
+template <>
+const RuleTable& rule_table<LionRule>();
 }  // namespace detail
 
 /// Lion (Chen et al., 2023): every weight moves by `lr`, against the sign of a blend of the gradient and its average.

@@ -53,7 +53,8 @@ struct MADGRADRule {
     p = lerp(start - sum / (cbrt(squares) + eps), p, momentum);
   }
 };
-extern template const RuleTable& rule_table<MADGRADRule>();
+template <>
+const RuleTable& rule_table<MADGRADRule>();
 }  // namespace detail
 
 /// MADGRAD (Defazio and Jelassi, 2021): dual averaging. The weights follow `x0 - Σ w g / (cbrt(Σ w g²) + eps)`, where

@@ -60,7 +60,8 @@ struct NAdamRule : Cautious {
     return blend * g;
   }
 };
-extern template const RuleTable& rule_table<NAdamRule>();
+template <>
+const RuleTable& rule_table<NAdamRule>();
 }  // namespace detail
 
 /// NAdam (Dozat, 2016): Adam with Nesterov momentum, whose strength grows over the run.

@@ -12,6 +12,7 @@ struct OptimizerCore;
 struct StepWorkspace;
 /// Throws if the optimizer has been moved from.
 const std::shared_ptr<OptimizerCore>& core_of(const Optimizer& optimizer);
+inline StepWorkspace& workspace_of(const Optimizer& optimizer);
 }  // namespace detail
 
 /// Updates parameters from their gradients, with the semantics of `torch.optim.Optimizer`. It can be moved but not
@@ -77,22 +78,22 @@ class Optimizer {
   /// What this optimizer remembers of a whole group. It starts as `T()`, and lives and dies with the group.
   template <class T>
   T& group_state(const ParamGroup& group) const {
-    if (group.group_states_.size() <= depth_) group.group_states_.resize(depth_ + 1);
-    std::any& slot = group.group_states_[depth_];
-    T* state = std::any_cast<T>(&slot);
-    return state != nullptr ? *state : slot.emplace<T>();
+    detail::GroupState& state = group_state_slot(group);
+    if (*state.type != typeid(T)) state = {&typeid(T), std::make_shared<T>()};
+    return *static_cast<T*>(state.value.get());
   }
-  detail::StepWorkspace& workspace() const { return *workspace_; }
 
  private:
   friend class EvalWeightsGuard;
   friend class Wrapper;
   friend const std::shared_ptr<detail::OptimizerCore>& detail::core_of(const Optimizer& optimizer);
+  friend detail::StepWorkspace& detail::workspace_of(const Optimizer& optimizer);
   struct WrapperOf {
     const Optimizer& inner;
   };
   explicit Optimizer(WrapperOf wrapper);
   detail::OptimizerCore& core() const { return *detail::core_of(*this); }
+  detail::GroupState& group_state_slot(const ParamGroup& group) const;
   void enrol(ParamGroup& group, std::size_t position);
   void check_groups(const char* op) const;
 
@@ -101,6 +102,8 @@ class Optimizer {
   /// How many optimizers are inside this one.
   std::size_t depth_ = 0;
 };
+
+inline detail::StepWorkspace& detail::workspace_of(const Optimizer& optimizer) { return *optimizer.workspace_; }
 
 std::ostream& operator<<(std::ostream& out, const Optimizer& optimizer);
 

@@ -177,7 +177,9 @@ struct DescribedOptions final : TypedOptions<typename Description::Options> {
     if constexpr (requires { initial.caution; }) this->caution = &this->values.caution;
   }
   std::unique_ptr<AnyOptions> clone() const override { return std::make_unique<DescribedOptions>(this->values); }
-  void assign(const AnyOptions& other) override { this->values = static_cast<const DescribedOptions&>(other).values; }
+  void assign(const AnyOptions& other) override {
+    this->values = static_cast<const TypedOptions<typename Description::Options>&>(other).values;
+  }
   Conflict conflict() const override {
     if constexpr (requires { Description::conflict(this->values); }) return Description::conflict(this->values);
     return {};

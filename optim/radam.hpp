@@ -60,7 +60,8 @@ struct RAdamRule : Cautious {
     return m * g;
   }
 };
-extern template const RuleTable& rule_table<RAdamRule>();
+template <>
+const RuleTable& rule_table<RAdamRule>();
 }  // namespace detail
 
 /// Rectified Adam (Liu et al., 2019): momentum SGD until the second moment can be trusted, and then a damped Adam.

@@ -58,7 +58,8 @@ struct RMSpropRule : Cautious {
     return velocity * g;
   }
 };
-extern template const RuleTable& rule_table<RMSpropRule>();
+template <>
+const RuleTable& rule_table<RMSpropRule>();
 }  // namespace detail
 
 /// RMSprop (Tieleman and Hinton, 2012): `p -= lr * g / (sqrt(v) + eps)`. Centered, `v` is the variance (Graves, 2013).

@@ -41,7 +41,8 @@ struct RpropRule {
     p -= sign(previous) * size;
   }
 };
-extern template const RuleTable& rule_table<RpropRule>();
+template <>
+const RuleTable& rule_table<RpropRule>();
 }  // namespace detail
 
 /// Rprop (Riedmiller and Braun, 1993), for full batches: each weight has a step size, which grows while the gradient

@@ -66,7 +66,8 @@ struct ScheduleFreeAdamWRule {
     z -= lr * direction;
   }
 };
-extern template const RuleTable& rule_table<ScheduleFreeAdamWRule>();
+template <>
+const RuleTable& rule_table<ScheduleFreeAdamWRule>();
 }  // namespace detail
 
 /// Schedule-free AdamW (Defazio et al., 2024). RMSprop steps move a sequence `z`; `x` is its weighted average; the

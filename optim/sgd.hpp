@@ -63,7 +63,8 @@ struct SGDRule : Cautious {
     return direction * g;
   }
 };
-extern template const RuleTable& rule_table<SGDRule>();
+template <>
+const RuleTable& rule_table<SGDRule>();
 }  // namespace detail
 
 /// Stochastic gradient descent, with momentum (Sutskever et al., 2013) if asked for.

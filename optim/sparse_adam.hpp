@@ -28,7 +28,8 @@ struct SparseAdamRule : AdamUpdate {
       : AdamUpdate(AdamWOptions{.lr = o.lr, .betas = o.betas, .eps = o.eps}, step, Decay::none, /*use_max=*/false,
                    /*eps_hat=*/true) {}
 };
-extern template const RuleTable& rule_table<SparseAdamRule>();
+template <>
+const RuleTable& rule_table<SparseAdamRule>();
 }  // namespace detail
 
 /// Adam in the `eps_hat` form, on only the rows that a sparse `Embedding` has looked up: the other rows keep their

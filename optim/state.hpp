@@ -27,13 +27,13 @@ struct Buffer {
 
 /// What an optimizer keeps for each parameter: any number of buffers, as in `{{"exp_avg"}, {"exp_avg_sq"}}`.
 struct StateLayout {
-  StateLayout() = default;
-  StateLayout(std::initializer_list<Buffer> list) : buffers(list) { buffers.resize(list.size() < 4 ? 4 : list.size()); }
+  StateLayout();
+  StateLayout(std::initializer_list<Buffer> list);
   /// Puts a buffer after the last one that has a name, and returns its position.
   std::size_t add(const Buffer& buffer);
 
   /// There are at least four, so that the first ones can be set by position.
-  xgrad::detail::PoolVector<Buffer> buffers = xgrad::detail::PoolVector<Buffer>(4);
+  xgrad::detail::PoolVector<Buffer> buffers;
   /// The keys of up to two numbers that are kept beside them.
   std::array<const char*, 2> scalars{};
   /// Whether `step` is kept. If not, a rule only learns whether this is its buffers' first step.

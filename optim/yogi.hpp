@@ -51,7 +51,8 @@ struct YogiRule : Cautious {
     return m * g;
   }
 };
-extern template const RuleTable& rule_table<YogiRule>();
+template <>
+const RuleTable& rule_table<YogiRule>();
 }  // namespace detail
 
 /// Yogi (Zaheer et al., 2018): Adam with `v -= (1 - beta2) * sign(v - g²) * g²`, so that `v` cannot fall abruptly.

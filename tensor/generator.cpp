@@ -158,4 +158,7 @@ const Generator& default_generator() {
 
 void manual_seed(std::uint64_t seed) { default_generator().manual_seed(seed); }
 
+GeneratorGuard::GeneratorGuard(Generator generator)
+    : ModeGuard(detail::Mode::generator, 0, std::make_shared<Generator>(std::move(generator))) {}
+
 }  // namespace xgrad

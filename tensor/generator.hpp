@@ -43,8 +43,7 @@ void manual_seed(std::uint64_t seed);
 /// While it lives, `generator` is this thread's default generator.
 class GeneratorGuard : detail::ModeGuard {
  public:
-  explicit GeneratorGuard(Generator generator)
-      : ModeGuard(detail::Mode::generator, 0, std::make_shared<Generator>(std::move(generator))) {}
+  explicit GeneratorGuard(Generator generator);
 };
 
 }  // namespace xgrad

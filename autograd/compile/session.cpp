@@ -39,10 +39,7 @@ void Setting::renew() {
 }
 
 Session::Session(Recording& recording, const Invocation& call)
-    : recording_(recording),
-      arguments_(call.arguments),
-      frame_(call.frame),
-      recorder_(std::make_shared<replay::Recorder>(call.frame)) {
+    : recording_(recording), arguments_(call.arguments), recorder_(std::make_shared<replay::Recorder>(call.frame)) {
   for (const Tensor& x : arguments_) {
     Recording::Form& form = recording.arguments_.emplace_back(x);
     stand_ins_.push_back(x.defined() ? x.detach() : x);
@@ -135,7 +132,7 @@ void Session::note_setting(Setting::Cell& cell) {
 
 void Session::note_rebinding(const Tensor& handle, const Tensor& other) {
   Storage& old = *array(handle).storage;
-  const Place place = place_of(handle, reinterpret_cast<std::uintptr_t>(frame_));
+  const Place place = place_of(handle, recorder_->frame());
   if (!recorder_->is_argument(array(handle)) && place != Place::inner) {
     rebound_.emplace_back(old, old.capture.recordings);
     assigns_to_capture_ = assigns_to_capture_ || place == Place::outer;

@@ -164,7 +164,6 @@ class Session {
 
   Recording& recording_;
   const Tensors& arguments_;
-  const void* frame_;
   /// What the function is given: the same memory under a tag, in tensors that have no graph behind them.
   Tensors stand_ins_;
   /// How many owners the storage of each argument has that are not recordings.

@@ -62,6 +62,10 @@ double count_steps(Scalar start, Scalar end, Scalar step, bool integers) {
 
 }  // namespace
 
+Literal::Literal(std::initializer_list<Literal> list) : items(list) {}
+Literal::Literal(const Literal& other) = default;
+Literal::~Literal() = default;
+
 Tensor tensor(const Literal& values, const TensorOptions& options) {
   Shape shape;
   for (const Literal* level = &values; !level->number; level = level->items.data()) {

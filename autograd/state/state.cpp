@@ -83,6 +83,13 @@ struct State::Value {
   std::variant<bool, std::int64_t, double, std::string, Tensor, std::vector<State>, Dict, Absent> content;
 };
 
+State::Key::Key(std::string name) : value_(std::move(name)) {}
+State::Key::Key(std::string_view name) : value_(std::string(name)) {}
+State::Key::Key(const char* name) : value_(std::string(name)) {}
+
+bool operator==(const State::Key& a, const State::Key& b) { return a.value_ == b.value_; }
+bool operator<(const State::Key& a, const State::Key& b) { return a.value_ < b.value_; }
+
 std::int64_t State::Key::integer() const {
   if (!is_integer()) fail("State: the key {} is not an integer", *this);
   return std::get<std::int64_t>(value_);

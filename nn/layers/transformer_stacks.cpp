@@ -48,6 +48,27 @@ Stack make_stack(const TransformerOptions& o, std::int64_t num_layers) {
 
 }  // namespace
 
+Tensor TransformerEncoder::forward(const Tensor& x, const TransformerEncoderCallOptions& call) {
+  return run(x, TransformerEncoderLayerCallOptions{call.mask, call.src_key_padding_mask, call.is_causal});
+}
+
+Tensor TransformerEncoder::operator()(const Tensor& x, const TransformerEncoderCallOptions& call) {
+  return with_hooks(x, [&](const Tensor& input) { return forward(input, call); });
+}
+
+Tensor TransformerDecoder::forward(const Tensor& tgt, const Tensor& memory, const TransformerDecoderCallOptions& call) {
+  return run(tgt, memory, call);
+}
+
+Tensor TransformerDecoder::operator()(const Tensor& tgt, const Tensor& memory,
+                                      const TransformerDecoderCallOptions& call) {
+  return with_hooks(tgt, [&](const Tensor& input) { return forward(input, memory, call); });
+}
+
+Tensor Transformer::operator()(const Tensor& src, const Tensor& tgt, const TransformerCallOptions& call) {
+  return with_hooks(src, [&](const Tensor& input) { return forward(input, tgt, call); });
+}
+
 Transformer::Transformer(const TransformerOptions& options)
     : encoder(make_stack<TransformerEncoder, TransformerEncoderLayer>(options, options.num_encoder_layers)),
       decoder(make_stack<TransformerDecoder, TransformerDecoderLayer>(options, options.num_decoder_layers)) {

@@ -45,24 +45,16 @@ class TransformerEncoder : public detail::TransformerStack<Layer, TransformerEnc
  public:
   using TransformerStack::TransformerStack;
   Tensor forward(const Tensor& x) override { return forward(x, {}); }
-  Tensor forward(const Tensor& x, const TransformerEncoderCallOptions& call) {
-    return run(x, TransformerEncoderLayerCallOptions{call.mask, call.src_key_padding_mask, call.is_causal});
-  }
-  Tensor operator()(const Tensor& x, const TransformerEncoderCallOptions& call = {}) {
-    return with_hooks(x, [&](const Tensor& input) { return forward(input, call); });
-  }
+  Tensor forward(const Tensor& x, const TransformerEncoderCallOptions& call);
+  Tensor operator()(const Tensor& x, const TransformerEncoderCallOptions& call = {});
 };
 
 /// `TransformerDecoder(layer, num_layers)`, or with a norm as a third argument.
 class TransformerDecoder : public detail::TransformerStack<Module, TransformerDecoderLayer> {
  public:
   using TransformerStack::TransformerStack;
-  Tensor forward(const Tensor& tgt, const Tensor& memory, const TransformerDecoderCallOptions& call = {}) {
-    return run(tgt, memory, call);
-  }
-  Tensor operator()(const Tensor& tgt, const Tensor& memory, const TransformerDecoderCallOptions& call = {}) {
-    return with_hooks(tgt, [&](const Tensor& input) { return forward(input, memory, call); });
-  }
+  Tensor forward(const Tensor& tgt, const Tensor& memory, const TransformerDecoderCallOptions& call = {});
+  Tensor operator()(const Tensor& tgt, const Tensor& memory, const TransformerDecoderCallOptions& call = {});
 };
 
 /// The keyword arguments of `Transformer`. Those from `dim_feedforward` on go to its layers.
@@ -100,9 +92,7 @@ class Transformer : public Module {
   Transformer() : Transformer(TransformerOptions{}) {}
   explicit Transformer(const TransformerOptions& options);
   Tensor forward(const Tensor& src, const Tensor& tgt, const TransformerCallOptions& call = {});
-  Tensor operator()(const Tensor& src, const Tensor& tgt, const TransformerCallOptions& call = {}) {
-    return with_hooks(src, [&](const Tensor& input) { return forward(input, tgt, call); });
-  }
+  Tensor operator()(const Tensor& src, const Tensor& tgt, const TransformerCallOptions& call = {});
   /// The causal mask: minus infinity above the diagonal, and 0 elsewhere.
   static Tensor generate_square_subsequent_mask(std::int64_t size, const TensorOptions& options = {});
 

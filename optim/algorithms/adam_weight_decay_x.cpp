@@ -1,3 +1,4 @@
+#include <set>
 #include <xgrad/optim/adam_weight_decay_x.hpp>
 #include <xgrad/optim/internal/core.hpp>
 
@@ -14,14 +15,17 @@ void for_each_named(const std::deque<ParamGroup>& groups, const Visit& visit) {
 
 }  // namespace
 
-AdamWeightDecayX::AdamWeightDecayX(const Params& params, const Options& options) : Elementwise(params, options) {
+struct AdamWeightDecayX::Names : std::set<std::string> {};
+
+AdamWeightDecayX::AdamWeightDecayX(const Params& params, const Options& options)
+    : Elementwise(params, options), names_seen_(std::make_shared<Names>()) {
   for (ParamGroup& group : param_groups()) admit(group);
 }
 
 void AdamWeightDecayX::admit(ParamGroup& group) {
   for (const std::string& name : group.param_names()) {
     // The first to have had this name may have been dropped since.
-    if (names_seen_.insert(name).second) continue;
+    if (names_seen_->insert(name).second) continue;
     int count = 0;
     for_each_named(param_groups(),
                    [&](std::size_t /*id*/, const std::string& other) { count += other == name ? 1 : 0; });

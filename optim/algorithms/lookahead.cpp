@@ -59,7 +59,7 @@ Lookahead::SlowGroup& Lookahead::slow_of(const ParamGroup& group) const {
 Tensor Lookahead::take_step(const Closure& closure) {
   const Synchronize start{.first = true};
   Synchronize synchronize;
-  detail::FusedUpdate& fused = workspace().fused;
+  detail::FusedUpdate& fused = detail::workspace_of(*this).fused;
   // Lists the synchronizations that this step ends with. By the paper, new slow weights are those from before it.
   const auto plan = [&](bool before_step) {
     fused.clear();

@@ -32,6 +32,21 @@ std::vector<Group> split_by_rank(const std::vector<Entry>& entries, TensorOf ten
 
 }  // namespace
 
+Group::Group(const Tensor& param) : params_(param), bare_(true) {}
+Group::Group(std::initializer_list<detail::GivenTensor> params) : params_(params) {}
+Group::Group(std::vector<Tensor> params) : params_(std::move(params)) {}
+Group::Group(const std::vector<std::pair<std::string, Tensor>>& named) : params_(named) {}
+Group::Group(detail::ParamList params, Settings settings)
+    : params_(std::move(params)), settings_(std::move(settings)) {}
+Group::Group(const Group& other) = default;
+Group::Group(Group&& other) noexcept = default;
+Group& Group::operator=(const Group& other) = default;
+Group& Group::operator=(Group&& other) noexcept = default;
+Group::~Group() = default;
+
+Params::Params(std::vector<Tensor> params) : groups_{Group(std::move(params))} {}
+Params::Params(const std::vector<std::pair<std::string, Tensor>>& named) : groups_{Group(named)} {}
+Params::Params(std::vector<Group> groups) : groups_(std::move(groups)) {}
 Params::Params(std::initializer_list<Group> groups) : groups_(groups) {
   if (groups_.empty() || !std::ranges::all_of(groups_, &Group::bare_)) return;
   std::vector<Tensor> params;

@@ -145,6 +145,11 @@ void Optimizer::check_groups(const char* op) const {
   }
 }
 
+detail::GroupState& Optimizer::group_state_slot(const ParamGroup& group) const {
+  if (group.group_states_.size() <= depth_) group.group_states_.resize(depth_ + 1);
+  return group.group_states_[depth_];
+}
+
 Tensor Optimizer::step(const Closure& closure) try {
   detail::replay::refuse_if_recording("an optimizer's step", "changes state that is no tensor",
                                       "call it after the function");

@@ -6,6 +6,12 @@
 
 namespace xgrad::optim {
 
+StateLayout::StateLayout() : buffers(4) {}
+
+StateLayout::StateLayout(std::initializer_list<Buffer> list) : buffers(list) {
+  if (buffers.size() < 4) buffers.resize(4);
+}
+
 std::size_t StateLayout::add(const Buffer& buffer) {
   std::size_t position = buffers.size();
   while (position > 0 && buffers[position - 1].name == nullptr) --position;

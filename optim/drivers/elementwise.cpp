@@ -58,7 +58,7 @@ Tensor RuleDriver::take_step(const Closure& closure) {
 
 bool RuleDriver::run_rule(std::int64_t shared_step) {
   const FloatModeGuard mode;
-  auto& [pending, rules, fused] = workspace();
+  auto& [pending, rules, fused] = workspace_of(*this);
   if (!collect_pending(*core_of(*this), pending)) return false;
 
   fused.clear();

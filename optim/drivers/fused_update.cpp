@@ -120,7 +120,8 @@ std::uint64_t control_for([[maybe_unused]] Denormals denormals) {
 }
 
 void run_tasks(std::span<const RuleTask> tasks, Denormals denormals) {
-  replay::refuse_if_recording("weight averaging", "updates weights without a kernel", "call it after the function");
+  replay::refuse_if_recording("a fused update, as in weight averaging,", "writes without a kernel",
+                              "call it after the function");
   if (tasks.empty()) return;
   count_writes(tasks);
   const std::int64_t first = tasks.front().begin;

@@ -34,7 +34,7 @@ struct Narrow {
 Tensor Tensorwise::take_step(const Closure& closure) {
   Tensor loss = detail::evaluate(closure);
   const detail::FloatModeGuard mode;
-  std::vector<detail::PendingUpdate>& pending = workspace().pending;
+  std::vector<detail::PendingUpdate>& pending = detail::workspace_of(*this).pending;
   if (!collect_pending(*detail::core_of(*this), pending)) return loss;
 
   std::vector<Tensor> params;

@@ -31,10 +31,14 @@ std::string message(const char* pattern, const Args&... args) {
       [&](const auto&... parts) { return fmt::vformat(pattern, fmt::make_format_args(parts...)); }(printable(args)...);
 }
 
+/// The part of `fail` that its hundreds of instances share.
+[[noreturn]] void throw_formatted(const char* pattern, fmt::format_args parts);
+
 /// Throws an `Error`. By convention the message starts with the operation: "matmul: cannot multiply {} by {}".
 template <class... Args>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(const char* pattern, const Args&... args) {
-  throw Error(message(pattern, args...));
+  [&](const auto&... parts) { throw_formatted(pattern, fmt::make_format_args(parts...)); }(printable(args)...);
+  __builtin_unreachable();
 }
 
 /// Writes a warning to the standard error stream.

@@ -79,7 +79,7 @@ class KeptArguments final : public KeptCall {
     const auto restore = [&](const auto&... each) { return std::tuple<Args...>{each.get(operands)...}; };
     std::apply(*static_cast<const AnyKernel*>(kernel), std::apply(restore, kept_));
   }
-  bool equals(const KeptCall& other) const override {
+  [[gnu::cold]] bool equals(const KeptCall& other) const override {
     return kernel == other.kernel && kept_ == static_cast<const KeptArguments&>(other).kept_;
   }
 

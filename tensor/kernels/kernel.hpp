@@ -80,7 +80,7 @@ class Kernel<void(Args...)> {
   }
 
  private:
-  static std::unique_ptr<KeptCall> keep(const KernelCall& call) {
+  [[gnu::cold]] static std::unique_ptr<KeptCall> keep(const KernelCall& call) {
     if constexpr ((can_be_kept<std::decay_t<Args>> && ...)) {
       const auto& self = *static_cast<const Kernel*>(call.kernel);
       return std::make_unique<KeptArguments<Kernel, Args...>>(self, *self.arguments_in(call));
@@ -88,7 +88,7 @@ class Kernel<void(Args...)> {
     return nullptr;
   }
 
-  [[gnu::noinline]] void observed(Args... args) const {
+  [[gnu::cold, gnu::noinline]] void observed(Args... args) const {
     const std::tuple<Args&...> arguments(args...);
     KernelCall call{name_, this, &arguments, keep};
     (list_arrays(call, args), ...);

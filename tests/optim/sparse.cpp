@@ -1,3 +1,4 @@
+#include <set>
 #include <xgrad/autograd/internal/access.hpp>
 #include <xgrad/nn/nn.hpp>
 #include <xgrad/tensor/kernels/sparse.hpp>

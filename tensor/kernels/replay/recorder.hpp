@@ -59,6 +59,7 @@ class Recorder final : public KernelObserver {
  public:
   /// `frame` is that of the call which records.
   explicit Recorder(const void* frame);
+  std::uintptr_t frame() const { return frame_; }
 
   /// Tags an array that has just been made.
   void note_new(Array& made);
