@@ -30,9 +30,9 @@ class Distribution {
   virtual Tensor icdf(const Tensor& probability) const;
   /// In nats.
   virtual Tensor entropy() const;
-  virtual Tensor mean() const;
-  virtual Tensor variance() const;
-  virtual Tensor stddev() const { return variance().sqrt(); }
+  Tensor mean() const { return compute_mean(); }
+  Tensor variance() const { return compute_variance(); }
+  Tensor stddev() const { return variance().sqrt(); }
 
  protected:
   /// `name` must be a string literal.
@@ -42,6 +42,9 @@ class Distribution {
 
   /// Draws of `shape`, which is the whole shape of the result.
   virtual Tensor draw(const Shape& shape, const Generator& generator) const = 0;
+  /// The work of `mean` and `variance`.
+  virtual Tensor compute_mean() const;
+  virtual Tensor compute_variance() const;
   /// Sets the members to the given parameters, broadcast together, and the batch's shape to theirs.
   void set_parameters(std::initializer_list<std::pair<Tensor&, Operand>> parameters);
   /// For parameters that have dimensions of their own, or events that are no single numbers.
@@ -66,12 +69,13 @@ class Normal : public Distribution {
   Tensor cdf(const Tensor& value) const override;
   Tensor icdf(const Tensor& probability) const override;
   Tensor entropy() const override;
-  Tensor mean() const override { return loc_; }
-  Tensor variance() const override { return scale_.square(); }
-  Tensor stddev() const override { return scale_; }
+  const Tensor& mean() const { return loc_; }
+  const Tensor& stddev() const { return scale_; }
 
  private:
   Tensor draw(const Shape& shape, const Generator& generator) const override;
+  Tensor compute_mean() const override { return loc_; }
+  Tensor compute_variance() const override { return scale_.square(); }
   Tensor loc_, scale_;
 };
 
@@ -86,11 +90,11 @@ class LogNormal : public Distribution {
   Tensor cdf(const Tensor& value) const override { return normal_.cdf(value.clamp(0).log()); }
   Tensor icdf(const Tensor& probability) const override { return normal_.icdf(probability).exp(); }
   Tensor entropy() const override { return normal_.entropy() + loc(); }
-  Tensor mean() const override { return exp(loc() + scale().square() / 2); }
-  Tensor variance() const override { return scale().square().expm1() * mean().square(); }
 
  private:
   Tensor draw(const Shape& shape, const Generator& generator) const override;
+  Tensor compute_mean() const override { return exp(loc() + scale().square() / 2); }
+  Tensor compute_variance() const override { return scale().square().expm1() * mean().square(); }
   Normal normal_;
 };
 
@@ -104,11 +108,11 @@ class Uniform : public Distribution {
   Tensor cdf(const Tensor& value) const override { return ((value - low_) / (high_ - low_)).clamp(0, 1); }
   Tensor icdf(const Tensor& probability) const override { return low_ + probability * (high_ - low_); }
   Tensor entropy() const override { return log(high_ - low_); }
-  Tensor mean() const override { return (low_ + high_) / 2; }
-  Tensor variance() const override { return (high_ - low_).square() / 12; }
 
  private:
   Tensor draw(const Shape& shape, const Generator& generator) const override;
+  Tensor compute_mean() const override { return (low_ + high_) / 2; }
+  Tensor compute_variance() const override { return (high_ - low_).square() / 12; }
   Tensor low_, high_;
 };
 
@@ -121,11 +125,11 @@ class Exponential : public Distribution {
   Tensor cdf(const Tensor& value) const override { return -expm1(-rate_ * value.clamp(0)); }
   Tensor icdf(const Tensor& probability) const override { return -log1p(-probability) / rate_; }
   Tensor entropy() const override { return 1 - rate_.log(); }
-  Tensor mean() const override { return rate_.reciprocal(); }
-  Tensor variance() const override { return rate_.pow(-2); }
 
  private:
   Tensor draw(const Shape& shape, const Generator& generator) const override;
+  Tensor compute_mean() const override { return rate_.reciprocal(); }
+  Tensor compute_variance() const override { return rate_.pow(-2); }
   Tensor rate_;
 };
 
@@ -139,11 +143,11 @@ class Laplace : public Distribution {
   Tensor cdf(const Tensor& value) const override;
   Tensor icdf(const Tensor& probability) const override;
   Tensor entropy() const override { return 1 + log(2 * scale_); }
-  Tensor mean() const override { return loc_; }
-  Tensor variance() const override { return 2 * scale_.square(); }
 
  private:
   Tensor draw(const Shape& shape, const Generator& generator) const override;
+  Tensor compute_mean() const override { return loc_; }
+  Tensor compute_variance() const override { return 2 * scale_.square(); }
   Tensor loc_, scale_;
 };
 
@@ -156,11 +160,11 @@ class Gamma : public Distribution {
   const Tensor& rate() const { return rate_; }
   Tensor log_prob(const Tensor& value) const override;
   Tensor entropy() const override;
-  Tensor mean() const override { return concentration_ / rate_; }
-  Tensor variance() const override { return concentration_ / rate_.square(); }
 
  private:
   Tensor draw(const Shape& shape, const Generator& generator) const override;
+  Tensor compute_mean() const override { return concentration_ / rate_; }
+  Tensor compute_variance() const override { return concentration_ / rate_.square(); }
   Tensor concentration_, rate_;
 };
 
@@ -171,11 +175,13 @@ class Dirichlet : public Distribution {
   const Tensor& concentration() const { return concentration_; }
   Tensor log_prob(const Tensor& value) const override;
   Tensor entropy() const override;
-  Tensor mean() const override { return concentration_ / concentration_.sum(-1, /*keepdim=*/true); }
-  Tensor variance() const override { return mean() * (1 - mean()) / (concentration_.sum(-1, /*keepdim=*/true) + 1); }
 
  private:
   Tensor draw(const Shape& shape, const Generator& generator) const override;
+  Tensor compute_mean() const override { return concentration_ / concentration_.sum(-1, /*keepdim=*/true); }
+  Tensor compute_variance() const override {
+    return mean() * (1 - mean()) / (concentration_.sum(-1, /*keepdim=*/true) + 1);
+  }
   Tensor concentration_;
 };
 
@@ -189,11 +195,11 @@ class Beta : public Distribution {
   Dirichlet dirichlet() const { return Dirichlet(stack({concentration1_, concentration0_}, -1)); }
   Tensor log_prob(const Tensor& value) const override;
   Tensor entropy() const override { return dirichlet().entropy(); }
-  Tensor mean() const override { return dirichlet().mean().select(-1, 0); }
-  Tensor variance() const override { return dirichlet().variance().select(-1, 0); }
 
  private:
   Tensor draw(const Shape& shape, const Generator& generator) const override;
+  Tensor compute_mean() const override { return dirichlet().mean().select(-1, 0); }
+  Tensor compute_variance() const override { return dirichlet().variance().select(-1, 0); }
   Tensor concentration1_, concentration0_;
 };
 
@@ -206,11 +212,11 @@ class StudentT : public Distribution {
   const Tensor& scale() const { return scale_; }
   Tensor log_prob(const Tensor& value) const override;
   Tensor entropy() const override;
-  Tensor mean() const override;
-  Tensor variance() const override;
 
  private:
   Tensor draw(const Shape& shape, const Generator& generator) const override;
+  Tensor compute_mean() const override;
+  Tensor compute_variance() const override;
   Tensor df_, loc_, scale_;
 };
 
@@ -234,11 +240,11 @@ class MultivariateNormal : public Distribution {
   Tensor precision_matrix() const;
   Tensor log_prob(const Tensor& value) const override;
   Tensor entropy() const override;
-  Tensor mean() const override { return loc_; }
-  Tensor variance() const override { return scale_tril_.square().sum(-1).expand_as(loc_); }
 
  private:
   Tensor draw(const Shape& shape, const Generator& generator) const override;
+  Tensor compute_mean() const override { return loc_; }
+  Tensor compute_variance() const override { return scale_tril_.square().sum(-1).expand_as(loc_); }
   Tensor loc_, scale_tril_;
 };
 
@@ -275,11 +281,11 @@ class Bernoulli : public Distribution {
   bool has_rsample() const override { return false; }
   Tensor log_prob(const Tensor& value) const override;
   Tensor entropy() const override;
-  Tensor mean() const override { return probs_; }
-  Tensor variance() const override { return probs_ * (1 - probs_); }
 
  private:
   Tensor draw(const Shape& shape, const Generator& generator) const override;
+  Tensor compute_mean() const override { return probs_; }
+  Tensor compute_variance() const override { return probs_ * (1 - probs_); }
   Tensor probs_, logits_;
 };
 
@@ -290,11 +296,11 @@ class Poisson : public Distribution {
   const Tensor& rate() const { return rate_; }
   bool has_rsample() const override { return false; }
   Tensor log_prob(const Tensor& value) const override;
-  Tensor mean() const override { return rate_; }
-  Tensor variance() const override { return rate_; }
 
  private:
   Tensor draw(const Shape& shape, const Generator& generator) const override;
+  Tensor compute_mean() const override { return rate_; }
+  Tensor compute_variance() const override { return rate_; }
   Tensor rate_;
 };
 
@@ -310,11 +316,11 @@ class Independent : public Distribution {
   bool has_rsample() const override { return base_->has_rsample(); }
   Tensor log_prob(const Tensor& value) const override;
   Tensor entropy() const override;
-  Tensor mean() const override { return base_->mean(); }
-  Tensor variance() const override { return base_->variance(); }
 
  private:
   Tensor draw(const Shape& shape, const Generator& generator) const override { return base_->draw(shape, generator); }
+  Tensor compute_mean() const override { return base_->mean(); }
+  Tensor compute_variance() const override { return base_->variance(); }
   std::shared_ptr<const Distribution> base_;
 };
 

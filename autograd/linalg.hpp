@@ -15,10 +15,6 @@ struct CholeskyOptions {
 };
 /// The lower-triangular `L` of a symmetric positive-definite `a = L Lᵀ`. Only that triangle of `a` is read.
 Tensor cholesky(const Tensor& a, const CholeskyOptions& options = {});
-/// The `x` of `a x = b`, from the Cholesky factor of `a`. `b` is [..., n, k], and comes first, as in PyTorch.
-Tensor cholesky_solve(const Tensor& b, const Tensor& factor, const CholeskyOptions& options = {});
-/// The inverse of `a`, from its Cholesky factor.
-Tensor cholesky_inverse(const Tensor& factor, const CholeskyOptions& options = {});
 
 /// The keyword argument of `solve`.
 struct SolveOptions {
@@ -144,7 +140,13 @@ Tensor matrix_norm(const Tensor& a, std::string_view ord = "fro", const Dims& di
 Tensor matrix_norm(const Tensor& a, double ord, const Dims& dims = {-2, -1}, bool keepdim = false);
 /// `matrix_norm` if there is an `ord` and two dimensions to reduce, and `vector_norm` otherwise.
 Tensor norm(const Tensor& x, std::optional<double> ord = {}, const Dims& dims = {}, bool keepdim = false);
-Tensor norm(const Tensor& x, std::string_view ord, const Dims& dims = {-2, -1}, bool keepdim = false);
+// A template, so that `{}` for `ord` means no `ord` and not an empty text.
+template <class Text>
+requires std::convertible_to<const Text&, std::string_view> Tensor norm(const Tensor& x, const Text& ord,
+                                                                        const Dims& dims = {-2, -1},
+                                                                        bool keepdim = false) {
+  return matrix_norm(x, std::string_view(ord), dims, keepdim);
+}
 /// The condition number: the largest singular value over the smallest.
 Tensor cond(const Tensor& a);
 
@@ -152,3 +154,12 @@ Tensor cond(const Tensor& a);
 Tensor cross(const Tensor& a, const Tensor& b, std::int64_t dim = -1);
 
 }  // namespace xgrad::linalg
+
+namespace xgrad {
+
+/// The `x` of `a x = b`, from the Cholesky factor of `a`. `b` is [..., n, k], and comes first, as in PyTorch.
+Tensor cholesky_solve(const Tensor& b, const Tensor& factor, const linalg::CholeskyOptions& options = {});
+/// The inverse of `a`, from its Cholesky factor.
+Tensor cholesky_inverse(const Tensor& factor, const linalg::CholeskyOptions& options = {});
+
+}  // namespace xgrad

@@ -322,6 +322,11 @@ class Tensor {
   Tensor quantile(Operand q, std::optional<std::int64_t> dim = {}, const QuantileOptions& options = {}) const {
     return xgrad::quantile(*this, q, dim, options);
   }
+  Tensor quantile(Operand q, const QuantileOptions& options) const { return xgrad::quantile(*this, q, options); }
+  template <class T>
+  requires std::same_as<T, bool> || std::floating_point<T> Tensor quantile(Operand q, T dim,
+                                                                           const QuantileOptions& options = {})
+  const = delete;
   ValuesAndIndices topk(std::int64_t k, const TopkOptions& options = {}) const;
 
   Tensor matmul(const Tensor& other) const { return xgrad::matmul(*this, other); }

@@ -53,7 +53,7 @@ class Process {
     const Tensor lower = factor();
     const Tensor cross = kernel(x_, inputs);
     const Tensor explained = linalg::solve_triangular(lower, cross, {.upper = false}).square().sum(0);
-    return {cross.t().matmul(linalg::cholesky_solve(y_, lower)).squeeze(1),
+    return {cross.t().matmul(xg::cholesky_solve(y_, lower)).squeeze(1),
             (amplitude().square() - explained).clamp(0).sqrt()};
   }
 

@@ -34,8 +34,8 @@ struct FitResult {
   /// Whether the gradient vanishes there, as far as the bounds allow, and why the fit stopped.
   bool success = false;
   std::string message;
-  /// SciPy's codes for `least_squares`: 1 `gtol`, 2 `ftol`, 3 `xtol` or the limit of rounding, 0 out of evaluations or
-  /// iterations, and -1 no way down although the gradient is not zero.
+  /// SciPy's codes. `least_squares`: 1 `gtol`, 2 `ftol`, 3 `xtol` or the limit of rounding, 0 out of evaluations, and
+  /// -1 no way down although the gradient is not zero. `minimize`: 0 converged, 1 out of iterations, and 2 no way down.
   int status = 0;
   /// Steps taken, trial points, and Jacobians or gradients.
   std::int64_t nit = 0, nfev = 0, njev = 0;

@@ -32,7 +32,7 @@ struct StateLayout {
   /// Puts a buffer after the last one that has a name, and returns its position.
   std::size_t add(const Buffer& buffer);
 
-  /// There are at least four, so that the first ones can be set by position.
+  /// There are at least four, so that the first ones can be set by position. Use it as a `std::vector`.
   xgrad::detail::PoolVector<Buffer> buffers;
   /// The keys of up to two numbers that are kept beside them.
   std::array<const char*, 2> scalars{};

@@ -15,7 +15,7 @@ class Tensorwise : public Optimizer {
     Tensor param;
     /// Not to be changed.
     Tensor grad;
-    /// The buffers, in the order of `layout`.
+    /// The buffers, in the order of `layout`, for `state[i]`, `size()` and loops.
     const detail::BufferList& state;
     /// From 1.
     std::int64_t step;

@@ -46,7 +46,7 @@ class Schedule {
   template <class Function>
   requires(!std::same_as<Function, Schedule> && std::is_invocable_r_v<double, Function&, std::int64_t, double>)
       Schedule(Function function)
-      : keeps_rate_(requires { Function::keeps_rate; }) {
+      : keeps_rate_(requires { requires Function::keeps_rate; }) {
     if constexpr (requires { function.momentum(0); }) {
       momentum_ = [function](std::int64_t step) { return function.momentum(step); };
     }

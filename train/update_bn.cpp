@@ -23,7 +23,8 @@ void update_bn(const std::function<void()>& run_batches, nn::Module& model) {
   for (const auto& [name, module] : model.named_modules()) {
     modes.emplace_back(module, module.is_training());
     auto* norm = dynamic_cast<detail::BatchNorm*>(&module);
-    if (norm == nullptr || !norm->options.track_running_stats || !norm->num_batches_tracked.defined()) continue;
+    if (norm == nullptr || dynamic_cast<detail::AnyInstanceNorm*>(norm) != nullptr) continue;
+    if (!norm->options.track_running_stats || !norm->num_batches_tracked.defined()) continue;
     for (const Tensor& buffer : norm->buffers()) check_writable("update_bn", detail::array(buffer));
     norms.push_back({*norm});
   }

@@ -135,7 +135,9 @@ class CompiledBase::Cache {
       // Once is nothing: a model may fill a cache in its first call.
       const std::string problem = "the function " + session.reason_to_give_up();
       if (++events_["not kept, as " + problem] == 2) warn("compile: there will be no replays, as " + problem);
-    } else if (!added.front().has_conflict(call.arguments)) {
+    } else if (added.front().has_conflict(call.arguments)) {
+      ++events_["not kept, as a tensor that it writes was shared or read-only"];
+    } else {
       if (misses_ == patience()) warn(message("compile: the function is recorded anew at each call, as {}", reason));
       if (std::ssize(recordings_) == options_.max_recordings) recordings_.pop_back();
       recordings_.splice(recordings_.begin(), added);

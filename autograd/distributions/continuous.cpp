@@ -138,7 +138,7 @@ MultivariateNormal::MultivariateNormal(const Tensor& loc, const MultivariateNorm
                                                eye(loc.size(-1), {.dtype = loc.dtype()}), {.upper = false});
 }
 
-Tensor MultivariateNormal::precision_matrix() const { return linalg::cholesky_inverse(scale_tril_); }
+Tensor MultivariateNormal::precision_matrix() const { return cholesky_inverse(scale_tril_); }
 
 Tensor MultivariateNormal::draw(const Shape& shape, const Generator& generator) const {
   const Tensor noise = randn(shape, {.generator = generator, .dtype = loc_.dtype()});

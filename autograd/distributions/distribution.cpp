@@ -21,8 +21,8 @@ Tensor Distribution::rsample(const Shape& sample_shape, const GeneratorOptions& 
 Tensor Distribution::cdf(const Tensor& /*value*/) const { fail("{}: it has no cdf", name_); }
 Tensor Distribution::icdf(const Tensor& /*probability*/) const { fail("{}: it has no icdf", name_); }
 Tensor Distribution::entropy() const { fail("{}: it has no entropy", name_); }
-Tensor Distribution::mean() const { fail("{}: it has no mean", name_); }
-Tensor Distribution::variance() const { fail("{}: it has no variance", name_); }
+Tensor Distribution::compute_mean() const { fail("{}: it has no mean", name_); }
+Tensor Distribution::compute_variance() const { fail("{}: it has no variance", name_); }
 
 void Distribution::set_parameters(std::initializer_list<std::pair<Tensor&, Operand>> parameters) {
   std::optional<DType> dtype;

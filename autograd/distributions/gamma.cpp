@@ -150,9 +150,9 @@ Tensor StudentT::entropy() const {
   return scale_.log() + (df_ + 1) / 2 * (digamma((df_ + 1) / 2) - digamma(df_ / 2)) + student_normaliser(df_);
 }
 
-Tensor StudentT::mean() const { return where(df_ > 1, loc_, NAN); }
+Tensor StudentT::compute_mean() const { return where(df_ > 1, loc_, NAN); }
 
-Tensor StudentT::variance() const {
+Tensor StudentT::compute_variance() const {
   const Tensor finite = scale_.square() * df_ / where(df_ > 2, df_ - 2, 1);
   return finite.masked_fill(df_ <= 2, infinity).masked_fill(df_ <= 1, NAN);
 }

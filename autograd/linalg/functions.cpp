@@ -81,10 +81,6 @@ Tensor norm(const Tensor& x, std::optional<double> ord, const Dims& dims, bool k
   return matrix_norm(x, *ord, dims.empty() ? Dims{0, 1} : dims, keepdim);
 }
 
-Tensor norm(const Tensor& x, std::string_view ord, const Dims& dims, bool keepdim) {
-  return matrix_norm(x, ord, dims, keepdim);
-}
-
 Tensor cond(const Tensor& a) {
   check_matrices("cond", a);
   const Tensor s = svdvals(a);

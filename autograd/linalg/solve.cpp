@@ -143,18 +143,6 @@ Tensor solve_triangular(const Tensor& a, const Tensor& b, const SolveTriangularO
                       [&](const Tensor& matrix, const Tensor& sides) { return substitute(matrix, sides, triangle); });
 }
 
-Tensor cholesky_solve(const Tensor& b, const Tensor& factor, const CholeskyOptions& options) {
-  return solve_system("cholesky_solve", factor, b, /*left=*/true, [&](const Tensor& matrix, const Tensor& sides) {
-    const Tensor lower = options.upper ? matrix.mT() : matrix;
-    return substitute(lower.mT(), substitute(lower, sides, {.upper = false}), {.upper = true});
-  });
-}
-
-Tensor cholesky_inverse(const Tensor& factor, const CholeskyOptions& options) {
-  check_square("cholesky_inverse", factor);
-  return cholesky_solve(identities(factor, factor.size(-1)), factor, options);
-}
-
 Tensor solve(const Tensor& a, const Tensor& b, const SolveOptions& options) {
   check_square("solve", a);
   const bool vectors = is_vectors("solve", a, b);
@@ -234,3 +222,21 @@ LstsqResult lstsq(const Tensor& a, const Tensor& b, const LstsqOptions& options)
 }
 
 }  // namespace xgrad::linalg
+
+namespace xgrad {
+
+Tensor cholesky_solve(const Tensor& b, const Tensor& factor, const linalg::CholeskyOptions& options) {
+  using namespace linalg;
+  return solve_system("cholesky_solve", factor, b, /*left=*/true, [&](const Tensor& matrix, const Tensor& sides) {
+    const Tensor lower = options.upper ? matrix.mT() : matrix;
+    return substitute(lower.mT(), substitute(lower, sides, {.upper = false}), {.upper = true});
+  });
+}
+
+Tensor cholesky_inverse(const Tensor& factor, const linalg::CholeskyOptions& options) {
+  using namespace linalg;
+  check_square("cholesky_inverse", factor);
+  return cholesky_solve(identities(factor, factor.size(-1)), factor, options);
+}
+
+}  // namespace xgrad

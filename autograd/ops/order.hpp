@@ -52,6 +52,12 @@ struct QuantileOptions {
 };
 /// The value below which the part `q` of the elements lies, of all or along `dim`. A vector `q` adds a first dimension.
 Tensor quantile(const Tensor& x, Operand q, std::optional<std::int64_t> dim = {}, const QuantileOptions& options = {});
+Tensor quantile(const Tensor& x, Operand q, const QuantileOptions& options);
+/// A flag or a second `q` would be taken for the dimension.
+template <class T>
+requires std::same_as<T, bool> || std::floating_point<T> Tensor quantile(const Tensor& x, Operand q, T dim,
+                                                                         const QuantileOptions& options = {})
+= delete;
 
 /// The keyword argument of `searchsorted` and `bucketize`.
 struct SearchOptions {

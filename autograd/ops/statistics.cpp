@@ -40,6 +40,10 @@ Tensor nanmean(const Tensor& x, const Dims& dims, bool keepdim) {
   return (nansum(x.to(dtype), dims, keepdim) / eq(x, x).sum(dims, keepdim)).to(x.dtype());
 }
 
+Tensor quantile(const Tensor& x, Operand q, const QuantileOptions& options) {
+  return quantile(x, q, std::nullopt, options);
+}
+
 Tensor quantile(const Tensor& x, Operand q, std::optional<std::int64_t> dim, const QuantileOptions& options) {
   const OpScope scope("quantile");
   const DType dtype = common_floating_dtype("quantile", x);

@@ -26,12 +26,6 @@ namespace {
 
 using Sizes = std::vector<std::int64_t>;
 
-std::int64_t padded_length(const char* op, std::int64_t longest, const PadSequenceOptions& options) {
-  const std::int64_t length = options.total_length.value_or(longest);
-  if (length < longest) fail("{}: total_length {} is below the longest length, {}", op, length, longest);
-  return length;
-}
-
 Sizes lengths_of(const char* op, TensorList sequences) {
   if (sequences.size() == 0) fail("{}: there are no sequences", op);
   Sizes lengths;
@@ -81,16 +75,18 @@ PackedSequence pack_padded_sequence(const Tensor& x, const Tensor& lengths, cons
   return pack_padded_sequence(x, lengths.to_vector<std::int64_t>(), options);
 }
 
-PackedSequence pack_sequence(TensorList sequences, bool enforce_sorted) {
+PackedSequence pack_sequence(TensorList sequences, const PackSequenceOptions& options) {
   const Sizes lengths = lengths_of("pack_sequence", sequences);
-  return pack_padded_sequence(pad_sequence(sequences), lengths, {.enforce_sorted = enforce_sorted});
+  return pack_padded_sequence(pad_sequence(sequences), lengths, {.enforce_sorted = options.enforce_sorted});
 }
 
-PaddedSequence pad_packed_sequence(const PackedSequence& packed, const PadSequenceOptions& options) {
+PaddedSequence pad_packed_sequence(const PackedSequence& packed, const PadPackedSequenceOptions& options) {
   check_packed("pad_packed_sequence", packed);
   const auto& [rows, batch_sizes, order, inverse] = packed;
   const Tensor sizes = from_vector(batch_sizes).unsqueeze(1);
-  const std::int64_t extra = padded_length("pad_packed_sequence", sizes.size(0), options) - sizes.size(0);
+  const std::int64_t extra = options.total_length.value_or(sizes.size(0)) - sizes.size(0);
+  if (extra < 0)
+    fail("pad_packed_sequence: total_length {} is below the longest length, {}", sizes.size(0) + extra, sizes.size(0));
   const Tensor counts = pad(sizes, {0, 0, 0, extra});
   const Tensor ranks = inverse.defined() ? inverse : arange(batch_sizes[0]);
   const Tensor present = ranks < counts;
@@ -102,7 +98,7 @@ PaddedSequence pad_packed_sequence(const PackedSequence& packed, const PadSequen
 
 Tensor pad_sequence(TensorList sequences, const PadSequenceOptions& options) {
   const Sizes lengths = lengths_of("pad_sequence", sequences);
-  const std::int64_t length = padded_length("pad_sequence", std::ranges::max(lengths), options);
+  const std::int64_t length = std::ranges::max(lengths);
   std::vector<Tensor> padded;
   for (std::size_t i = 0; i < sequences.size(); ++i) {
     Sizes amounts(2 * sequences[i].dim(), 0);

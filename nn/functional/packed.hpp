@@ -28,11 +28,16 @@ struct PackOptions {
 PackedSequence pack_padded_sequence(const Tensor& x, const std::vector<std::int64_t>& lengths,
                                     const PackOptions& options = {});
 PackedSequence pack_padded_sequence(const Tensor& x, const Tensor& lengths, const PackOptions& options = {});
-/// Packs tensors of [length, ...].
-PackedSequence pack_sequence(TensorList sequences, bool enforce_sorted = true);
 
-/// The keyword arguments of `pad_packed_sequence` and `pad_sequence`.
-struct PadSequenceOptions {
+/// The keyword argument of `pack_sequence`.
+struct PackSequenceOptions {
+  bool enforce_sorted = true;
+};
+/// Packs tensors of [length, ...].
+PackedSequence pack_sequence(TensorList sequences, const PackSequenceOptions& options = {});
+
+/// The keyword arguments of `pad_packed_sequence`.
+struct PadPackedSequenceOptions {
   bool batch_first = false;
   double padding_value = 0;
   /// Unset, it is the longest length.
@@ -44,7 +49,13 @@ struct PaddedSequence {
   Tensor lengths;
 };
 /// The inverse of `pack_padded_sequence`, in the order of the given batch.
-PaddedSequence pad_packed_sequence(const PackedSequence& packed, const PadSequenceOptions& options = {});
+PaddedSequence pad_packed_sequence(const PackedSequence& packed, const PadPackedSequenceOptions& options = {});
+
+/// The keyword arguments of `pad_sequence`.
+struct PadSequenceOptions {
+  bool batch_first = false;
+  double padding_value = 0;
+};
 /// Stacks tensors of [length, ...] into [L, N, ...], padded at their ends.
 Tensor pad_sequence(TensorList sequences, const PadSequenceOptions& options = {});
 

@@ -52,12 +52,18 @@ class BatchNorm : public nn::Layer {
   Tensor normalize_instances(const Tensor& x, std::int64_t spatial);
 };
 
-/// An instance norm has the state of a batch norm.
+/// An instance norm has the state of a batch norm. This base tells the two apart.
+class AnyInstanceNorm : public BatchNorm {
+ protected:
+  using BatchNorm::BatchNorm;
+};
+
 template <int Spatial>
-class InstanceNorm : public BatchNorm {
+class InstanceNorm : public AnyInstanceNorm {
  public:
   explicit InstanceNorm(std::int64_t features, const nn::InstanceNormOptions& o = {})
-      : BatchNorm("InstanceNorm", features, {o.eps, o.momentum, o.affine, o.track_running_stats, o.dtype, o.bias}) {}
+      : AnyInstanceNorm("InstanceNorm", features,
+                        {o.eps, o.momentum, o.affine, o.track_running_stats, o.dtype, o.bias}) {}
   Tensor forward(const Tensor& x) override { return normalize_instances(x, Spatial); }
 };
 

@@ -174,12 +174,12 @@ std::string Recurrent::extra_repr() const {
          (options.bidirectional ? ", bidirectional=True" : "");
 }
 
-nn::GRUOutput OneStateRecurrent::forward(const Tensor& x, const Tensor& h_0) {
+nn::RNNOutput OneStateRecurrent::forward(const Tensor& x, const Tensor& h_0) {
   auto [output, h_n, unused] = run(x, h_0, {});
   return {std::move(output), std::move(h_n)};
 }
 
-nn::BasicGRUOutput<nn::PackedSequence> OneStateRecurrent::forward(const nn::PackedSequence& x, const Tensor& h_0) {
+nn::BasicRNNOutput<nn::PackedSequence> OneStateRecurrent::forward(const nn::PackedSequence& x, const Tensor& h_0) {
   auto [output, h_n, unused] = run(x, h_0, {});
   return {std::move(output), std::move(h_n)};
 }

@@ -42,13 +42,14 @@ struct BasicLSTMOutput {
 };
 using LSTMOutput = BasicLSTMOutput<Tensor>;
 
-/// `auto [output, h_n] = gru(x);`, and the same for an `RNN`.
+/// `auto [output, h_n] = rnn(x);`, and the same for a `GRU`.
 template <class Sequence>
-struct BasicGRUOutput {
+struct BasicRNNOutput {
   Sequence output;
   Tensor h_n;
 };
-using GRUOutput = BasicGRUOutput<Tensor>;
+using RNNOutput = BasicRNNOutput<Tensor>;
+using GRUOutput = RNNOutput;
 
 }  // namespace xgrad::nn
 
@@ -93,9 +94,9 @@ class Recurrent : public nn::Module {
 /// A network whose state is `h` alone.
 class OneStateRecurrent : public Recurrent {
  public:
-  nn::GRUOutput forward(const Tensor& x, const Tensor& h_0 = {});
-  nn::BasicGRUOutput<nn::PackedSequence> forward(const nn::PackedSequence& x, const Tensor& h_0 = {});
-  nn::GRUOutput operator()(const Tensor& x, const Tensor& h_0 = {}) {
+  nn::RNNOutput forward(const Tensor& x, const Tensor& h_0 = {});
+  nn::BasicRNNOutput<nn::PackedSequence> forward(const nn::PackedSequence& x, const Tensor& h_0 = {});
+  nn::RNNOutput operator()(const Tensor& x, const Tensor& h_0 = {}) {
     return with_hooks(x, [&](const Tensor& input) { return forward(input, h_0); });
   }
   auto operator()(const nn::PackedSequence& x, const Tensor& h_0 = {}) { return forward(x, h_0); }

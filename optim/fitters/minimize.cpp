@@ -24,7 +24,9 @@ class Descent {
   }
 
   MinimizeResult run() {
-    problem_.report(result_, x_, solve(*this));
+    const Stop stop = solve(*this);
+    problem_.report(result_, x_, stop);
+    result_.status = result_.success ? 0 : stop.status == out_of_budget ? 1 : 2;
     result_.fun = here_.loss;
     result_.jac = problem_.shaped(here_.grad);
     return result_;

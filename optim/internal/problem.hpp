@@ -24,7 +24,7 @@ struct Linearization {
   Tensor jacobian;
 };
 
-/// The values of `FitResult::status`.
+/// The values of `FitResult::status` for `least_squares`.
 enum FitStatus : std::int8_t { stuck = -1, out_of_budget, met_gtol, met_ftol, met_xtol };
 
 struct Stop {

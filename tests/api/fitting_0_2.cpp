@@ -39,7 +39,7 @@ TEST_CASE("the fitters and SSBroyden") {
       optim::MinimizeOptions{.lower = y[0], .upper = {}, .maxcor = 30, .ftol = 0, .gtol = 0, .maxiter = 15000});
   const optim::FitResult& result = best;
   EXPECT(best.fun == 1 && best.jac.item<int>() == 2 && result.active_mask.item<int>() == -1);
-  EXPECT(result.success && result.status == 1 && !result.message.empty() && result.nit * result.nfev * result.njev > 0);
+  EXPECT(result.success && result.status == 0 && !result.message.empty() && result.nit * result.nfev * result.njev > 0);
 
   const optim::SSBroydenOptions options{.lr = 1,
                                         .max_iter = 20,
@@ -69,11 +69,16 @@ TEST_CASE("a user's distribution") {
     Tensor draw(const xg::Shape& shape, const xg::Generator& generator) const override {
       return -xg::log1p(-xg::rand(shape, {.generator = generator})) / rate;
     }
+    Tensor compute_mean() const override { return rate.reciprocal().expand({3, 2}); }
+    Tensor compute_variance() const override { return mean().square(); }
     Tensor rate;
   };
   const Waits waits(xg::ones({3}));
   CHECK(waits.rsample({5}).shape() == xg::Shape{5, 3, 2});
   CHECK(waits.log_prob(xg::ones({2})).equal(xg::full({3}, -2.0)));
+  CHECK(waits.stddev().equal(xg::ones({3, 2})));
+  static_assert(std::same_as<decltype(xg::distributions::Normal(0, 1).mean()), const Tensor&>);
+  static_assert(std::same_as<decltype(xg::distributions::Normal(0, 1).stddev()), const Tensor&>);
   CHECK_THROWS_AS(waits.log_prob(xg::ones({3})), xg::Error);
 }
 

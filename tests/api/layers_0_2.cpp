@@ -96,11 +96,13 @@ TEST_CASE("the layers for sequences of 0.2") {
   const nn::PackedSequence packed =
       nn::pack_padded_sequence(x, {3, 3}, nn::PackOptions{.batch_first = false, .enforce_sorted = true});
   EXPECT(packed.batch_sizes.size() == 3 && !packed.sorted_indices.defined() && !packed.unsorted_indices.defined());
-  SAME(nn::pack_sequence(x.unbind(1)).data, packed.data);
-  const nn::BasicGRUOutput<nn::PackedSequence> ragged = rnn(packed);
+  SAME(nn::pack_sequence(x.unbind(1), nn::PackSequenceOptions{.enforce_sorted = true}).data, packed.data);
+  const nn::BasicRNNOutput<nn::PackedSequence> ragged = rnn(packed);
   const nn::PaddedSequence padded = nn::pad_packed_sequence(
-      ragged.output, nn::PadSequenceOptions{.batch_first = false, .padding_value = 0, .total_length = {}});
-  SAME(padded.output, rnn(nn::pad_sequence(x.unbind(1))).output);
+      ragged.output, nn::PadPackedSequenceOptions{.batch_first = false, .padding_value = 0, .total_length = {}});
+  const nn::RNNOutput whole =
+      rnn(nn::pad_sequence(x.unbind(1), nn::PadSequenceOptions{.batch_first = false, .padding_value = 0}));
+  SAME(padded.output, whole.output);
   const nn::BasicLSTMOutput<nn::PackedSequence> memory = nn::LSTM(4, 4)(packed);
   EXPECT(memory.c_n.size(1) == padded.lengths.numel());
 

@@ -8,8 +8,8 @@ using xg::Tensor;
 TEST_CASE("the names of linalg") {
   const Tensor d = xg::tensor({1.0, 4.0}), a = xg::diag(d), one = xg::eye(2), root = a.sqrt(), inverse = (1 / d).diag();
   SAME(linalg::cholesky(a, linalg::CholeskyOptions{.upper = true}), root);
-  SAME(linalg::cholesky_solve(a, root), one);
-  SAME(linalg::cholesky_inverse(root), inverse);
+  SAME(xg::cholesky_solve(a, root), one);
+  SAME(xg::cholesky_inverse(root), inverse);
   SAME(linalg::solve(a, a, linalg::SolveOptions{.left = false}), one);
   SAME(linalg::solve_triangular(a, a,
                                 linalg::SolveTriangularOptions{.upper = true, .left = true, .unitriangular = false}),

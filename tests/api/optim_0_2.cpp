@@ -56,6 +56,11 @@ class Counting : public optim::Wrapper {
 
 }  // namespace
 
+struct Restarting {
+  static constexpr bool keeps_rate = false;
+  double operator()(std::int64_t /*step*/, double base) const { return base; }
+};
+
 TEST_CASE("wrappers, state of any shape, and a scheduler's last_epoch") {
   const Tensor w = xg::ones({2}, {.requires_grad = true});
   w.set_grad(xg::ones({2}));
@@ -69,6 +74,7 @@ TEST_CASE("wrappers, state of any shape, and a scheduler's last_epoch") {
   EXPECT(schedule::Scheduler(opt, schedule::StepLR{1, 0.5}, {.option = "lr", .last_epoch = 1}).get_last_lr()[0] ==
          0.25);
   EXPECT(schedule::Schedule(schedule::LinearLR{}).keeps_rate() == schedule::LinearLR::keeps_rate);
+  EXPECT(!schedule::Schedule(Restarting{}).keeps_rate());
   EXPECT(schedule::SchedulerOptions{}.last_epoch == -1);
   EXPECT(!optim::AdaBeliefOptions{.max_grad_norm = {}, .rectify = false}.rectify && !optim::AdaBeliefOptions{}.rectify);
 }

@@ -66,7 +66,7 @@ TEST_CASE("solutions satisfy their systems, with columns shared among threads") 
     CHECK(distance(a.matmul(la::solve(a, b)), b) < 1e-10);
     CHECK(off_identity(a.matmul(la::inv(a))) < 1e-10);
     CHECK(distance(lower.matmul(la::solve_triangular(lower, b, {.upper = false})), b) < 1e-12);
-    CHECK(distance(lower.matmul(lower.t()).matmul(la::cholesky_solve(b, lower)), b) < 1e-12);
+    CHECK(distance(lower.matmul(lower.t()).matmul(xg::cholesky_solve(b, lower)), b) < 1e-12);
   });
 }
 
@@ -208,6 +208,19 @@ TEST_CASE("writes by index change the tensor itself, or nothing") {
   CHECK_ERROR("index_add_: index 4 is out of range", x.index_add_(0, xg::tensor({0, 4}), xg::ones({2})));
   CHECK_ERROR("scatter_", x.detach().requires_grad_().scatter_(0, index, 1));
   CHECK(distance(x, {2, 12, 23, 2}) == 0);
+}
+
+template <class Dim>
+concept IsDimOfQuantile = requires(Tensor x, Dim dim) {
+  x.quantile(0.5, dim);
+}
+|| requires(Tensor x, Dim dim) { xg::quantile(x, 0.5, dim); };
+static_assert(IsDimOfQuantile<int> && !IsDimOfQuantile<bool> && !IsDimOfQuantile<double>);
+
+TEST_CASE("a keyword may follow one that is left out") {
+  const Tensor x = xg::tensor({{3.0, 4.0}, {5.0, 12.0}});
+  CHECK(x.quantile(0.5, {.keepdim = true}).equal(xg::tensor({{4.5}})));
+  CHECK(distance(la::norm(x, {}, 1), {5, 13}) < 1e-6);
 }
 
 TEST_CASE("array functions refuse bad arguments") {

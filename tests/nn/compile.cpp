@@ -436,6 +436,14 @@ TEST_CASE("compile: notices a collection's growth, whichever of its elements it 
   CHECK(by_position(x).equal(pair_of(0, 2)));
 }
 
+TEST_CASE("compile: the plan tells of arguments that share memory from the first call on") {
+  const auto add = xg::compile([](const Tensor& to, const Tensor& from) { to.add_(from); });
+  const Tensor x = pair_of(1, 2);
+  add(x, x), add(x, x);
+  CHECK(x.equal(pair_of(4, 8)));
+  CHECK_THAT(add.plan(), ContainsSubstring("not kept, as a tensor that it writes was shared"));
+}
+
 TEST_CASE("compile: a cache that the first call fills costs one more recording") {
   Tensor cache;
   const auto f = xg::compile([&](const Tensor& x) { return x + (cache.defined() ? cache : cache = xg::arange(2.0)); });

@@ -11,7 +11,7 @@ Tensors listed(const LSTMOutput& y) { return {y.output, y.h_n, y.c_n}; }
 Tensors listed(const LSTMState& y) { return {y.h, y.c}; }
 Tensors listed(const GRUOutput& y) { return {y.output, y.h_n}; }
 Tensors listed(const MultiheadAttentionOutput& y) { return {y.output, y.weights}; }
-Tensors listed(const BasicGRUOutput<PackedSequence>& y) { return {pad_packed_sequence(y.output).output, y.h_n}; }
+Tensors listed(const BasicRNNOutput<PackedSequence>& y) { return {pad_packed_sequence(y.output).output, y.h_n}; }
 Tensors listed(const BasicLSTMOutput<PackedSequence>& y) {
   return {pad_packed_sequence(y.output).output, y.h_n, y.c_n};
 }

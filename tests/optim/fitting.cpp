@@ -249,6 +249,8 @@ TEST_CASE("fitters say what is wrong") {
   };
   check_failure(optim::least_squares(residuals, start, {.max_nfev = 2}), "max_nfev");
   check_failure(optim::minimize(squares_of(residuals), start, {.maxiter = 2}), "maxiter");
+  CHECK(optim::minimize(squares_of(residuals), start, {.maxiter = 2}).status == 1);
+  CHECK(optim::minimize([](const Tensor& b) { return b.sum(); }, start).status == 2);
   check_failure(optim::minimize([](const Tensor& b) { return b.sum(); }, start), "no minimum");
   check_failure(optim::least_squares([](const Tensor& b) { return 1 + abs(b - 0.3); }, start), "kink");
   check_failure(

@@ -7,6 +7,12 @@ using test::distance;
 using xg::Tensor;
 using xg::train::update_bn;
 
+TEST_CASE("update_bn leaves instance norms alone, as PyTorch's does") {
+  nn::InstanceNorm1d norm(1, {.track_running_stats = true});
+  xg::train::update_bn([&] { norm(xg::tensor({{{1.0, 3.0}}})); }, norm);
+  CHECK(norm.running_mean.item<double>() == 0);
+}
+
 TEST_CASE("update_bn gives the mean of the batches' statistics, and restores modes and momenta") {
   nn::Sequential model{nn::BatchNorm1d(1, {.momentum = 0.3}), nn::Dropout(),
                        nn::BatchNorm1d(1, {.track_running_stats = false})};
