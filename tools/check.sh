@@ -68,6 +68,6 @@ check_arm64() {
   export XGRAD_SYSROOT=$environments/arm64
   [[ -d $XGRAD_SYSROOT ]] || unpack_arm64_libraries "$XGRAD_SYSROOT"
   configure arm64
-  cmake --build "$root/build/arm64" --target test_tensor test_optim
+  cmake --build "$root/build/arm64" --target test_tensor test_optim optim_rules
   run_tests arm64 --tests-regex '^(tensor|optim):' "$@"
 }
