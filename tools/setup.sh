@@ -78,3 +78,11 @@ need_environment() {
   echo "dev: installing ${packages[*]} from conda-forge into $environments/$1"
   conda_create --prefix "$environments/$1" "${packages[@]}"
 }
+
+# Clang 19 rejects Debian 12's xtensor, and Debian 13's Catch2 is compiled for libstdc++. These versions are headers alone.
+need_libcxx() {
+  local prefix=$environments/headers
+  need "${libcxx_needs[@]}"
+  [[ -d $prefix/include/catch2 ]] || conda_create --prefix "$prefix" --no-deps xtensor=0.25 xtl=0.7 catch2=2.13
+  export CMAKE_PREFIX_PATH=$prefix
+}
