@@ -27,12 +27,7 @@ void check_replacement(const char* op, const nn::Module& old, const nn::Module* 
 
 }  // namespace
 
-void ModuleTree::note_change(nn::Module& module) {
-  module.training_.renew();
-  // A recording knows a user's module whose `forward` is called directly only by its children.
-  const auto child = std::ranges::find_if(module.entries_, [](const Entry& entry) { return bool{entry.owned_child}; });
-  if (child != module.entries_.end()) child->owned_child->training_.renew();
-}
+void ModuleTree::note_change(nn::Module& module) { module.training_.renew(); }
 
 void fail_class(const nn::Module& owner, const nn::Module& found) {
   fail("{}: the module is a {}, which is not the class asked for", owner.name(), found.name());

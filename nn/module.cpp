@@ -118,6 +118,10 @@ void Module::add_child(const std::string& name, std::unique_ptr<Module> child) {
   if (!child) fail("register_module: the module '{}' is null", name);
   // A collection is never called, so nothing would notice that it is unregistered if its elements did not.
   if (watch_.registered || !is_collection()) ModuleTree::mark_registered(*child);
+  // A recording knows a module whose `forward` is called directly only by its children.
+  const auto last =
+      std::find_if(entries_.rbegin(), entries_.rend(), [](const Entry& entry) { return bool{entry.owned_child}; });
+  if (last != entries_.rend()) ModuleTree::note_change(*last->owned_child);
   entries_.push_back({.name = name, .role = Role::child, .owned_child = std::move(child)});
   ModuleTree::note_change(*this);
 }

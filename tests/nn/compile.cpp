@@ -444,6 +444,22 @@ TEST_CASE("compile: the plan tells of arguments that share memory from the first
   CHECK_THAT(add.plan(), ContainsSubstring("not kept, as a tensor that it writes was shared"));
 }
 
+TEST_CASE("compile: notices a new child of a module that is no layer") {
+  struct Growing : nn::Module {
+    void grow() { layers.push_back(&register_module(std::to_string(layers.size()), nn::Linear(2, 2))); }
+    Tensor forward(Tensor x) {
+      for (nn::Linear* layer : layers) x = (*layer)(x);
+      return x.detach();
+    }
+    std::vector<nn::Linear*> layers;
+  } model;
+  const auto apply = xg::compile([&](const Tensor& x) { return model.forward(x); });
+  for (int i = 0; i < 3; ++i) {
+    model.grow();
+    CHECK(xg::allclose(apply(pair_of(1, 2)), model.forward(pair_of(1, 2))));
+  }
+}
+
 TEST_CASE("compile: a cache that the first call fills costs one more recording") {
   Tensor cache;
   const auto f = xg::compile([&](const Tensor& x) { return x + (cache.defined() ? cache : cache = xg::arange(2.0)); });
