@@ -6,6 +6,7 @@ xgrad_own_code(xgrad_test_support)
 target_compile_options(xgrad_test_support PUBLIC -O0)
 target_compile_definitions(xgrad_test_support PUBLIC XGRAD_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 target_include_directories(xgrad_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(xgrad_test_support PUBLIC XGRAD_CATCH2_VERSION=${Catch2_VERSION_MAJOR})
 target_link_libraries(xgrad_test_support PUBLIC xgrad::xtensor Catch2::Catch2 fmt::fmt nlohmann_json::nlohmann_json)
 
 if(XGRAD_PRECOMPILE)

@@ -79,10 +79,10 @@ need_environment() {
   conda_create --prefix "$environments/$1" "${packages[@]}"
 }
 
-# Clang 19 rejects Debian 12's xtensor, and Debian 13's Catch2 is compiled for libstdc++. These versions are headers alone.
+# Debian 13's Catch2 3 is compiled for libstdc++. Version 2 is headers alone.
 need_libcxx() {
-  local prefix=$environments/headers
+  local prefix=$environments/catch2
   need "${libcxx_needs[@]}"
-  [[ -d $prefix/include/catch2 ]] || conda_create --prefix "$prefix" --no-deps xtensor=0.25 xtl=0.7 catch2=2.13
+  [[ -d $prefix/include/catch2 ]] || conda_create --prefix "$prefix" --no-deps catch2=2.13
   export CMAKE_PREFIX_PATH=$prefix
 }
