@@ -55,9 +55,8 @@ Tensor quantile(const Tensor& x, Operand q, std::optional<std::int64_t> dim = {}
 Tensor quantile(const Tensor& x, Operand q, const QuantileOptions& options);
 /// A flag or a second `q` would be taken for the dimension.
 template <class T>
-requires std::same_as<T, bool> || std::floating_point<T> Tensor quantile(const Tensor& x, Operand q, T dim,
-                                                                         const QuantileOptions& options = {})
-= delete;
+requires std::same_as<T, bool> || std::floating_point<T>
+void quantile(const Tensor& x, Operand q, T dim, const QuantileOptions& options = {}) = delete;
 
 /// The keyword argument of `searchsorted` and `bucketize`.
 struct SearchOptions {
