@@ -18,6 +18,9 @@ struct Bounded {
   double lr, beta = 0.9;
   Bounded(const Options& o, std::int64_t) : lr(o.lr) {}
   template <class P>
+#if defined(__clang__)
+  [[gnu::always_inline]]  // as docs/optimizers.md asks
+#endif
   P helper(const P& a, const P& b) const { return max(a * lr, b * beta) * select(a > b, lr, beta); }
   template <class P>
   void update(P& p, P g, P& velocity) const { velocity = helper(velocity, g); p -= lr * velocity; }
