@@ -130,6 +130,7 @@ void Recipe::read_json(const std::string& path) {
   const std::string text = detail::read_text(path);
   const State object = detail::in_context(path, [&] { return detail::parse_json(text); });
   if (!object.is_dict()) fail("{}: a recipe is a JSON object, such as {{\"optimizer\": \"AdamW\"}}", path);
+  if (object.size() > 1000) fail("{}: it has over 1000 keys, so it is no recipe", path);
   Recipe changed = *this;
   std::vector<std::string> keys;
   for (const State::Item& item : object.items()) {
