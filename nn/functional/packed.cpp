@@ -84,10 +84,10 @@ PaddedSequence pad_packed_sequence(const PackedSequence& packed, const PadPacked
   check_packed("pad_packed_sequence", packed);
   const auto& [rows, batch_sizes, order, inverse] = packed;
   const Tensor sizes = from_vector(batch_sizes).unsqueeze(1);
-  const std::int64_t extra = options.total_length.value_or(sizes.size(0)) - sizes.size(0);
-  if (extra < 0)
-    fail("pad_packed_sequence: total_length {} is below the longest length, {}", sizes.size(0) + extra, sizes.size(0));
-  const Tensor counts = pad(sizes, {0, 0, 0, extra});
+  const std::int64_t longest = sizes.size(0);
+  const std::int64_t length = options.total_length.value_or(longest);
+  if (length < longest) fail("pad_packed_sequence: total_length {} is below the longest length, {}", length, longest);
+  const Tensor counts = pad(sizes, {0, 0, 0, length - longest});
   const Tensor ranks = inverse.defined() ? inverse : arange(batch_sizes[0]);
   const Tensor present = ranks < counts;
   // The row of each step of each sequence. The padding reads one more row, at the end.
