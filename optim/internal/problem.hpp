@@ -105,11 +105,11 @@ class FitProblem {
   /// The first output, for its shape and dtype.
   Tensor output_;
   bool is_forward_ = false;
-  /// A compiled call whose captures are known to lie above the fitter's own frames. So what the function does to its
-  /// locals in the plain calls, which come from other depths of the stack, does not end the recording.
   /// Of the output and its product with a vector, on the side that `is_forward_` says. Empty unless that pays and
   /// holds.
   std::optional<Replays> compiled_;
+  /// The function's captures are known to lie above this frame. So what it does to its locals in the plain calls,
+  /// which come from other depths of the stack, does not end the recording.
   const void* frame_;
   /// The fitter's own arithmetic masks floating-point traps. The function runs in the host's mode.
   std::optional<FloatModeGuard> float_mode_{std::in_place};
